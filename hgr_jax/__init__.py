@@ -1,0 +1,1 @@
+"""Hand gesture recognition from skeletons."""

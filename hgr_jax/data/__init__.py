@@ -1,0 +1,1 @@
+"""File readers, benchmarks, splits and the simulator."""

@@ -1,0 +1,19 @@
+"""What a detector emits and what an annotation holds."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Event:
+    """One gesture in a recording. Frames count from 0 and `end` is exclusive.
+
+    Attributes:
+        decided: The frame whose arrival produced the event. None in an annotation.
+        score: The detector's confidence, from 0 to 1. None in an annotation.
+    """
+
+    label: str
+    start: int
+    end: int
+    decided: int | None = None
+    score: float | None = None

@@ -1,0 +1,1 @@
+"""Saved models and the objects that run them."""

@@ -1,0 +1,1 @@
+"""Scores for events and for labels, in NumPy."""
