@@ -83,6 +83,7 @@ def _swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, sta
     if winds_up:
         start[POSE] = poses.open_pose(rng) if rng.random() < 0.7 else poses.idle_pose(rng)
         start[ANGLES] = _swipe_angles(rng, sitting, axis)
+        start[POSITION] -= rng.uniform(0, 0.8) * travel
         start[:2] = np.clip(start[:2], -reach - np.minimum(travel[:2], 0), reach - np.maximum(travel[:2], 0))
     # The fingers swing the way that the hand travels.
     hinge = PITCH if axis == 1 else YAW if 50 < start[PITCH] < 130 else LEAN

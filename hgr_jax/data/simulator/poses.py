@@ -9,7 +9,7 @@ def _pose(*fingers: tuple[int, int, int, int]) -> np.ndarray:
 
 _CURLED = (0, 80, 100, 55)
 _STRAIGHT = (0, 3, 4, 3)
-_THUMB_IN = (18, 42, 45, 45)
+_THUMB_IN = (14, 36, 48, 45)
 _THUMB_OUT = (58, 8, -5, -12)
 
 FLAT = _pose((24, 10, 15, 5), (-1, 2, 3, 2), (0, 2, 3, 2), (1, 2, 3, 2), (3, 2, 3, 2))
