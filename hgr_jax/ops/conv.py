@@ -1,0 +1,163 @@
+"""Convolution and pooling that train quickly on a CPU. Accelerators keep their native operations.
+
+XLA's CPU convolution is fast forwards in float32, but it ignores bfloat16 and is slow at the kernel's gradient. Its
+matrix products do use bfloat16, so here a convolution is a product with the matrix of patches.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+
+import einops
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import DTypeLike
+
+
+def conv(x: jax.Array, kernel: jax.Array, *, stride: int = 1, dtype: DTypeLike = jnp.float32) -> jax.Array:
+    """Convolves `x` `[batch, height, width, in]` with an odd `kernel` `[k, k, in, out]`, padded by `k // 2`.
+
+    The factors are rounded to `dtype`. The arguments, the result and the gradients are float32.
+    """
+    return lax.platform_dependent(
+        x,
+        kernel,
+        cpu=lambda x, kernel: _cpu_conv(x, kernel, stride, dtype),
+        default=lambda x, kernel: _native_conv(x.astype(dtype), kernel.astype(dtype), stride).astype(jnp.float32),
+    )
+
+
+def max_pool(x: jax.Array) -> jax.Array:
+    """The maximum of 3 x 3 windows of `x` `[batch, height, width, channel]`, at stride 2 and padded by 1."""
+    return lax.platform_dependent(x, cpu=_cpu_max_pool, default=_native_max_pool)
+
+
+def _native_conv(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    padding = [(len(kernel) // 2,) * 2] * 2
+    return lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+def _native_max_pool(x: jax.Array) -> jax.Array:
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)])
+
+
+def _shifts(x: jax.Array, window: tuple[int, int], stride: int = 1, fill: float = 0) -> list[jax.Array]:
+    """For each place in a window, what every window of `x` `[batch, height, width, ...]` holds there."""
+    height, width = x.shape[1:3]
+    padding = [(0, 0), *[(size // 2, size // 2) for size in window]] + [(0, 0)] * (x.ndim - 3)
+    x = jnp.pad(x, padding, constant_values=fill)
+    places = itertools.product(*map(range, window))
+    return [x[:, row : row + height : stride, column : column + width : stride] for row, column in places]
+
+
+def _factor(move: Callable[[jax.Array], jax.Array], x: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """Rounds `x` to `dtype` and arranges it by `move`, in a form that XLA multiplies as it is.
+
+    XLA widens bfloat16 to float32 to move it, so it moves as integers. It also widens both factors of a product if it
+    can see that one was transposed, so the result passes a barrier as a flat array.
+    """
+    bits = move(lax.bitcast_convert_type(x.astype(dtype), f"uint{jnp.finfo(dtype).bits}"))
+    return lax.bitcast_convert_type(lax.optimization_barrier(bits.ravel()), dtype).reshape(bits.shape)
+
+
+def _patches(x: jax.Array, window: tuple[int, int], stride: int, dtype: DTypeLike) -> jax.Array:
+    """`[batch, height, width, channel] -> [pixel, place * channel]`."""
+
+    def move(x: jax.Array) -> jax.Array:
+        patches = jnp.concatenate(lax.optimization_barrier(_shifts(x, window, stride)), -1)
+        return patches.reshape(-1, patches.shape[-1])
+
+    return _factor(move, x, dtype)
+
+
+def _transposed_patches(x: jax.Array, window: tuple[int, int], stride: int, dtype: DTypeLike) -> jax.Array:
+    """`[batch, height, width, channel] -> [place * channel, pixel]`."""
+
+    def move(x: jax.Array) -> jax.Array:
+        planes = lax.optimization_barrier(einops.rearrange(x, "b h w c -> (c b) h w"))
+        shifts = lax.optimization_barrier(_shifts(planes, window, stride))
+        return jnp.concatenate(shifts).reshape(len(shifts) * x.shape[-1], -1)
+
+    return _factor(move, x, dtype)
+
+
+def _product(left: jax.Array, right: jax.Array) -> jax.Array:
+    # The barrier keeps a later transpose out of the product.
+    return lax.optimization_barrier(jnp.dot(left, right, preferred_element_type=jnp.float32))
+
+
+def _strip_conv(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """Convolves at stride 1 with all rows of the kernel at once, and adds the results, each shifted by its row.
+
+    Patches of one row are a third of the copying that whole 3 x 3 patches are.
+    """
+    size = len(kernel)
+    weights = _factor(lambda k: einops.rearrange(k, "h w i o -> (w i) (h o)"), kernel, dtype)
+    rows = _product(_patches(x, (1, size), 1, dtype), weights).reshape(*x.shape[:-1], size, -1)
+    return functools.reduce(jnp.add, (_shifts(rows[..., row, :], (size, 1))[row] for row in range(size)))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _cpu_conv(x: jax.Array, kernel: jax.Array, stride: int, dtype: DTypeLike) -> jax.Array:
+    if stride > 1 or jnp.dtype(dtype) == jnp.float32:
+        return _native_conv(x, kernel, stride)
+    return _strip_conv(x, kernel, dtype)
+
+
+def _cpu_conv_forward(
+    x: jax.Array, kernel: jax.Array, stride: int, dtype: DTypeLike
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    return _cpu_conv(x, kernel, stride, dtype), (x, kernel)
+
+
+def _cpu_conv_backward(
+    stride: int, dtype: DTypeLike, saved: tuple[jax.Array, jax.Array], dy: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    x, kernel = saved
+    size = len(kernel)
+    if stride == 1:
+        dx = _cpu_conv(dy, kernel[::-1, ::-1].swapaxes(2, 3), 1, dtype)
+        # The input shifts down and the gradient across, so that its patches are those that `dx` was made from.
+        dkernel = _product(_transposed_patches(x, (size, 1), 1, dtype), _patches(dy, (1, size), 1, dtype))
+        return dx, einops.rearrange(dkernel, "(h i) (w o) -> h w i o", h=size, w=size)[:, ::-1]
+    (dx,) = jax.linear_transpose(lambda x: _native_conv(x, kernel, stride), x)(dy)
+    dkernel = _product(_transposed_patches(x, (size, size), stride, dtype), _patches(dy, (1, 1), 1, dtype))
+    return dx, dkernel.reshape(kernel.shape)
+
+
+_cpu_conv.defvjp(_cpu_conv_forward, _cpu_conv_backward)
+
+
+def _cpu_max_pool(x: jax.Array) -> jax.Array:
+    """Pools without select-and-scatter, the native gradient, which costs a CPU as much as all the convolutions'."""
+    height, width = x.shape[1:3]
+
+    @jax.custom_vjp
+    def pool(x: jax.Array) -> jax.Array:
+        return forward(x)[0]
+
+    def forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        shifts = _shifts(x, (3, 3), 2, -np.inf)
+        y = functools.reduce(jnp.maximum, shifts)
+        winner = jnp.zeros(y.shape, jnp.int32)
+        for place in reversed(range(9)):
+            winner = jnp.where(shifts[place] == y, place, winner)
+        return y, winner
+
+    def backward(winner: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
+        # Pixel (2i + p, 2j + q) lies in the windows (i + a, j + b) with a <= p and b <= q.
+        rows, columns = dy.shape[1:3]
+        winner, dy = lax.optimization_barrier([jnp.pad(v, [(0, 0), (0, 1), (0, 1), (0, 0)]) for v in (winner, dy)])
+        p, q = np.arange(2)[:, None, None, None], np.arange(2)[:, None]
+        dx = jnp.zeros(())
+        for a, b in itertools.product(range(2), repeat=2):
+            place = np.where((a <= p) & (b <= q), 3 * (1 + p - 2 * a) + 1 + q - 2 * b, -1)
+            window = np.s_[:, a : a + rows, None, b : b + columns, None]
+            dx += jnp.where(winner[window] == place, dy[window], 0)
+        dx = einops.rearrange(lax.optimization_barrier(dx), "b h p w q c -> b (h p) (w q) c")
+        return (dx[:, :height, :width],)
+
+    pool.defvjp(forward, backward)
+    return pool(x)
