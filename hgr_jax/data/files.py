@@ -1,0 +1,49 @@
+"""Opens a user's file, with one clear message for each way in which that fails."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hgr_jax.errors import HgrError
+
+MIB = 2**20
+
+
+def check_file(path: Path, max_bytes: int) -> None:
+    """Refuses a missing file, a folder, and a file past the limit, before any of it is read."""
+    if path.is_dir():
+        raise HgrError(f"{path} is a folder. Name a file in it.")
+    if not path.exists():
+        raise HgrError(f"{path} does not exist. Check the path.")
+    check_size(path, path.stat().st_size, max_bytes)
+
+
+def check_size(path: Path, size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise HgrError(f"{path} is over the limit of {max_bytes / MIB:g} MiB. Split it into smaller files.")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Returns the text of a UTF-8 file or pipe, without its byte-order mark and with every line end as `\\n`."""
+    check_file(path, max_bytes)
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            # A pipe has no size to check beforehand.
+            text = file.read() if path.is_file() else file.read(max_bytes + 1)
+    except UnicodeDecodeError as error:
+        raise HgrError(f"{path} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as 'CSV UTF-8'.") from error
+    check_size(path, len(text), max_bytes)
+    return text
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    """Parses JSON that starts on `first_line` of `path`."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise HgrError(
+            f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: not valid JSON ({error.msg}). "
+            "If the file is cut off, copy or write it again."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise HgrError(f"{path}: the JSON is nested too deeply or has an endless number. Write it again.") from error
