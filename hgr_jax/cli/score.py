@@ -1,0 +1,49 @@
+"""Score a file of detected events against a file of annotations.
+
+Each file is a contest file, a table of `file,label,start,end`, or the output of `hgr detect --format jsonl`.
+"""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+
+from hgr_jax.cli.tables import format_event_scores
+from hgr_jax.errors import HgrError
+from hgr_jax.metrics.matching import CONTEST_LABELS, MATCHERS
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("truth", type=Path, metavar="TRUTH", help="the annotations")
+    parser.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="the detected events")
+    parser.add_argument(
+        "--protocol", choices=list(MATCHERS), default="strict", help="the rules for hits (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--contest",
+        choices=list(CONTEST_LABELS),
+        help="whose frame numbering a contest file has (default: the protocol's, or what the file shows)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    from hgr_jax.data.annotations import read_event_files
+    from hgr_jax.metrics.events import score_events
+
+    truth, predictions = read_event_files([args.truth, args.predictions], args.protocol, contest=args.contest)
+    if not any(truth.values()):
+        raise HgrError(f"{args.truth} has no gestures to score against. Name the file of annotations first.")
+    try:
+        scores = score_events(truth, predictions, args.protocol)
+    except HgrError as error:
+        raise HgrError(f"{args.predictions} against {args.truth}: {error}") from error
+    # A detector that finds nothing in a recording writes nothing for it, so this is no error.
+    if unlisted := [name for name, events in truth.items() if events and name not in predictions]:
+        logger.warning(
+            "%s has nothing for %d of %d recordings, such as %r. Their gestures count as missed.",
+            *(args.predictions, len(unlisted), len(truth), unlisted[0]),
+        )
+    print(json.dumps(scores, indent=2) if args.json else format_event_scores(scores))
