@@ -79,8 +79,8 @@ def test_scattered_and_multiplied_dots_agree(width):
 def test_a_line_covers_its_pixels_evenly():
     ends = jnp.array([[[2.0, 5.0]], [[30.0, 5.0]]])
     layer = draw.add_lines(draw.blank_layer(32), *ends, np.ones((1, 3)), 1.0, width=1.0)
-    np.testing.assert_allclose(layer[3, 4:6, 3:29], 0.5, atol=0.07)
-    assert layer[3].sum() == pytest.approx(28)
+    np.testing.assert_allclose(layer[4:6, 3:29, 3], 0.5, atol=0.07)
+    assert layer[..., 3].sum() == pytest.approx(28)
 
 
 def test_a_swipe_fades_in_towards_its_last_pose():

@@ -4,6 +4,7 @@ A picture shows the last pose, and behind it the trail of each tip, fading into 
 `fill_parts`, `resample_cubic`, `smooth`, `project`, `fit` and `draw`.
 """
 
+import functools
 from collections.abc import Sequence
 
 import chex
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from hgr_jax.ops.draw import add_dots, add_lines, blank_layer, paint
+from hgr_jax.ops.draw import add_dots, add_lines, blank_layer, one_at_a_time, paint
 from hgr_jax.ops.resample import fill_gaps, is_tracked
 from hgr_jax.ops.views import view_cameras
 from hgr_jax.skeletons import Skeleton
@@ -68,9 +69,8 @@ def condense(
     points = margin + (size - 2 * margin) * fit(points, drawn, padding=padding)
     poses, trails = jnp.split(points, [skeleton.num_joints], 1)
     trails = trails.reshape(len(views), steps, len(tips), 2)
-    return jax.vmap(lambda pose, trail: draw(pose, trail, skeleton, present, size=size, thickness=thickness))(
-        poses, trails
-    )
+    draw_view = one_at_a_time(functools.partial(draw, skeleton=skeleton, size=size, thickness=thickness))
+    return jax.vmap(draw_view, (0, 0, None))(poses, trails, present.astype(jnp.float32))
 
 
 def fill_parts(
@@ -130,7 +130,7 @@ def fit(points: jax.Array, drawn: jax.Array, *, padding: float = 0.125) -> jax.A
 
 
 def draw(
-    pose: jax.Array, trails: jax.Array, skeleton: Skeleton, present: jax.Array, *, size: int, thickness: float = 1.0
+    pose: jax.Array, trails: jax.Array, present: jax.Array, skeleton: Skeleton, *, size: int, thickness: float = 1.0
 ) -> jax.Array:
     """Draws one view `[size, size, 3]` of the joints that are `present` `[joint]`.
 
@@ -145,8 +145,8 @@ def draw(
     if skeleton.bones:
         parents, children = np.array(skeleton.bones).T
         front = add_lines(front, pose[parents], pose[children], colors[children], ink[children], width=bone)
-    picture = paint(front, jnp.minimum(front[3], 1), below=paint(back, 1 - jnp.exp(-back[3])))
-    return jnp.moveaxis(jnp.minimum(picture, 1), 0, -1)
+    picture = paint(front, jnp.minimum(front[..., 3:], 1), below=paint(back, 1 - jnp.exp(-back[..., 3:])))
+    return jnp.minimum(picture, 1)
 
 
 def joint_colors(skeleton: Skeleton) -> np.ndarray:
