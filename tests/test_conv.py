@@ -35,15 +35,15 @@ def reference_conv(x, kernel, stride=1):
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 @pytest.mark.parametrize(
-    ("size", "stride", "height", "width"),
-    [(3, 1, 5, 6), (3, 1, 1, 1), (1, 1, 4, 3), (3, 2, 6, 7), (3, 2, 1, 2), (7, 2, 11, 12)],
+    ("size", "stride", "shape"),
+    [(3, 1, (5, 6, 3)), (3, 1, (1, 1, 8)), (1, 1, (4, 3, 8)), (3, 2, (6, 7, 8)), (1, 2, (3, 2, 8)), (7, 2, (9, 8, 3))],
 )
-def test_conv_matches_the_native_one(size, stride, height, width, dtype):
+def test_conv_matches_the_native_one(size, stride, shape, dtype):
     assert_same(
         lambda x, kernel: conv(x, kernel, stride=stride, dtype=dtype),
         lambda x, kernel: reference_conv(x, kernel, stride),
-        integers(2, height, width, 3),
-        integers(size, size, 3, 5),
+        integers(2, *shape),
+        integers(size, size, shape[-1], 5),
     )
 
 

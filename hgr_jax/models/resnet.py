@@ -54,7 +54,7 @@ class Block(nn.Module):
         for number, shape in enumerate(layers, 1):
             y = layer(*shape, name=f"conv{number}")(y if number == 1 else nn.relu(y), train)
         if self.stride > 1 or x.shape != y.shape:
-            x = layer(y.shape[-1], 1, name="downsample")(x[:, :: self.stride, :: self.stride], train)
+            x = layer(y.shape[-1], 1, self.stride, name="downsample")(x, train)
         return nn.relu(x + y)
 
 

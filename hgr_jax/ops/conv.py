@@ -1,7 +1,7 @@
 """Convolution and pooling that train quickly on a CPU. Accelerators keep their native operations.
 
-XLA's CPU convolution is fast forwards in float32, but it ignores bfloat16 and is slow at the kernel's gradient. Its
-matrix products do use bfloat16, so here a convolution is a product with the matrix of patches.
+XLA's CPU convolution is fast forwards in float32, but it ignores bfloat16 and is slow at a strided kernel's gradient.
+Its matrix products do use bfloat16, so here a convolution is a product with the matrix of patches.
 """
 
 import functools
@@ -15,18 +15,23 @@ import numpy as np
 from jax import lax
 from jax.typing import DTypeLike
 
+# With fewer channels than this, patches are quicker to copy along the rows than along the channels.
+_FEW_CHANNELS = 8
+
 
 def conv(x: jax.Array, kernel: jax.Array, *, stride: int = 1, dtype: DTypeLike = jnp.float32) -> jax.Array:
     """Convolves `x` `[batch, height, width, in]` with an odd `kernel` `[k, k, in, out]`, padded by `k // 2`.
 
-    The factors are rounded to `dtype`. The arguments, the result and the gradients are float32.
+    The factors are rounded to `dtype` where that is quicker. The result and the gradients are float32.
     """
-    return lax.platform_dependent(
-        x,
-        kernel,
-        cpu=lambda x, kernel: _cpu_conv(x, kernel, stride, dtype),
-        default=lambda x, kernel: _native_conv(x.astype(dtype), kernel.astype(dtype), stride).astype(jnp.float32),
-    )
+
+    def native(x: jax.Array, kernel: jax.Array) -> jax.Array:
+        return _native_conv(x.astype(dtype), kernel.astype(dtype), stride).astype(jnp.float32)
+
+    if stride == 1 and jnp.dtype(dtype) != jnp.bfloat16:
+        return native(x, kernel)
+    x, kernel = x.astype(jnp.float32), kernel.astype(jnp.float32)
+    return lax.platform_dependent(x, kernel, cpu=lambda x, kernel: _cpu_conv(x, kernel, stride, dtype), default=native)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
@@ -94,16 +99,32 @@ def _strip_conv(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
     Patches of one row are a third of the copying that whole 3 x 3 patches are.
     """
     size = len(kernel)
-    weights = _factor(lambda k: einops.rearrange(k, "h w i o -> (w i) (h o)"), kernel, dtype)
+    weights = _factor(lambda k: jnp.concatenate([row.reshape(-1, k.shape[-1]) for row in k], 1), kernel, dtype)
     rows = _product(_patches(x, (1, size), 1, dtype), weights).reshape(*x.shape[:-1], size, -1)
     return functools.reduce(jnp.add, (_shifts(rows[..., row, :], (size, 1))[row] for row in range(size)))
 
 
+def _spread(dy: jax.Array, kernel: jax.Array, stride: int, dtype: DTypeLike) -> jax.Array:
+    """The transpose of a strided convolution, `stride` times as high and wide. XLA's own stalls on 2 x 2 maps."""
+    size, _, inputs, outputs = kernel.shape
+    batch, height, width, _ = dy.shape
+    half = size // 2
+    weights = _factor(lambda k: k.reshape(-1, outputs), kernel, dtype)
+    shares = jnp.inner(_patches(dy, (1, 1), 1, dtype), weights, preferred_element_type=jnp.float32)
+    shares = shares.reshape(batch, height, width, size, size, inputs)
+    shares = jnp.pad(shares, [(0, 0), (half, half), (half, half), (0, 0), (0, 0), (0, 0)])
+    # The pixels with the same remainders by the stride are reached from the same places of the kernel.
+    phases = [jnp.zeros((batch, height, width, inputs))] * stride**2
+    for row, column in itertools.product(range(size), repeat=2):
+        (down, p), (across, q) = divmod(row - half, stride), divmod(column - half, stride)
+        top, left = half - down, half - across
+        phases[p * stride + q] += shares[:, top : top + height, left : left + width, row, column]
+    return einops.rearrange(jnp.concatenate(phases, -1), "b h w (p q c) -> b (h p) (w q) c", p=stride, q=stride)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _cpu_conv(x: jax.Array, kernel: jax.Array, stride: int, dtype: DTypeLike) -> jax.Array:
-    if stride > 1 or jnp.dtype(dtype) == jnp.float32:
-        return _native_conv(x, kernel, stride)
-    return _strip_conv(x, kernel, dtype)
+    return _strip_conv(x, kernel, dtype) if stride == 1 else _native_conv(x, kernel, stride)
 
 
 def _cpu_conv_forward(
@@ -122,8 +143,12 @@ def _cpu_conv_backward(
         # The input shifts down and the gradient across, so that its patches are those that `dx` was made from.
         dkernel = _product(_transposed_patches(x, (size, 1), 1, dtype), _patches(dy, (1, size), 1, dtype))
         return dx, einops.rearrange(dkernel, "(h i) (w o) -> h w i o", h=size, w=size)[:, ::-1]
-    (dx,) = jax.linear_transpose(lambda x: _native_conv(x, kernel, stride), x)(dy)
-    dkernel = _product(_transposed_patches(x, (size, size), stride, dtype), _patches(dy, (1, 1), 1, dtype))
+    if x.shape[-1] < _FEW_CHANNELS:
+        (dx,) = jax.linear_transpose(lambda x: _native_conv(x, kernel, stride), x)(dy)
+        dkernel = _product(_transposed_patches(x, (size, size), stride, dtype), _patches(dy, (1, 1), 1, dtype))
+    else:
+        dx = _spread(dy, kernel, stride, dtype)[:, : x.shape[1], : x.shape[2]]
+        dkernel = _product(_transposed_patches(dy, (1, 1), 1, dtype), _patches(x, (size, size), stride, dtype)).T
     return dx, dkernel.reshape(kernel.shape)
 
 
@@ -131,7 +156,7 @@ _cpu_conv.defvjp(_cpu_conv_forward, _cpu_conv_backward)
 
 
 def _cpu_max_pool(x: jax.Array) -> jax.Array:
-    """Pools without select-and-scatter, the native gradient, which costs a CPU as much as all the convolutions'."""
+    """Pools without select-and-scatter, the native gradient, which is very slow on a CPU."""
     height, width = x.shape[1:3]
 
     @jax.custom_vjp
@@ -149,7 +174,8 @@ def _cpu_max_pool(x: jax.Array) -> jax.Array:
     def backward(winner: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
         # Pixel (2i + p, 2j + q) lies in the windows (i + a, j + b) with a <= p and b <= q.
         rows, columns = dy.shape[1:3]
-        winner, dy = lax.optimization_barrier([jnp.pad(v, [(0, 0), (0, 1), (0, 1), (0, 0)]) for v in (winner, dy)])
+        padded = [jnp.pad(v, [(0, 0), (0, 1), (0, 1), (0, 0)]) for v in lax.optimization_barrier([winner, dy])]
+        winner, dy = lax.optimization_barrier(padded)
         p, q = np.arange(2)[:, None, None, None], np.arange(2)[:, None]
         dx = jnp.zeros(())
         for a, b in itertools.product(range(2), repeat=2):
