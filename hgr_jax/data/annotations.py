@@ -45,7 +45,7 @@ def by_recording(events: Mapping[str, Sequence[Event]], source: str | Path) -> E
 
 
 def read_annotations(path: str | Path) -> Events:
-    """Reads a table of `file,label,start,end`, keyed by `file` as written. A file alone in its row has no gestures."""
+    """Reads a table of `file,label,start,end`, keyed by `file` as written. A row `file,,,` has no gestures."""
     path = Path(path)
     rows = _table_rows(read_text(path, MAX_EVENT_BYTES), path)
     if rows is None:
@@ -103,7 +103,7 @@ def _normalise(file: str | Path) -> str:
 
 def _rows(text: str, path: Path) -> Rows | None:
     """The numbered rows of JSON lines or of a table, or None for a contest file."""
-    if not text.strip() or text.lstrip().startswith(("{", "[")):
+    if not text.strip() or text.lstrip().startswith("{"):
         return _json_rows(text, path)
     rows = _table_rows(text, path)
     if rows is None and ";" not in text:
@@ -137,14 +137,18 @@ def _table_rows(text: str, path: Path) -> Rows | None:
 def _rows_under(header: Sequence[str], body: str, separator: str, header_line: int, path: Path) -> Rows:
     if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
         raise HgrError(f"{path}, line {header_line}: two columns are named {repeated[0]!r}. Rename one.")
+    needed = max(map(header.index, _COLUMNS)) + 1
     reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             number = header_line + reader.line_num
+            if not "".join(cells).strip() or (cells[0].startswith("#") and len(cells) < needed):
+                continue
+            if len(cells) < needed:
+                raise HgrError(f"{path}, line {number}: the row is cut off, or is no event. Complete or remove it.")
             if "".join(cells[len(header) :]).strip():
                 raise HgrError(f"{path}, line {number}: more cells than the header. Quote text with a {separator!r}.")
-            if "".join(cells).strip() and not (len(cells) == 1 and cells[0].startswith("#")):
-                yield number, dict(zip(header, cells, strict=False))
+            yield number, dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise HgrError(f"{path}, line {header_line + reader.line_num}: {error}. Check its quotes.") from error
 
@@ -166,12 +170,13 @@ def _collect(rows: Iterable[tuple[int, Mapping[str, Any]]], path: Path) -> Event
 
 def _event(cells: Mapping[str, str], place: str) -> Event:
     start, end = _frame(cells, "start", place), _frame(cells, "end", place)
-    check_span(place, cells["label"], start, end)
+    label = " ".join(cells["label"].split())
+    check_span(place, label, start, end)
     try:
         score = float(cells["score"].replace(",", ".")) if cells.get("score") else None
     except ValueError as error:
         raise HgrError(f"{place}: the score {cells['score'][:40]!r} is not a number. Correct or remove it.") from error
-    return Event(cells["label"], start, end, _frame(cells, "decided", place) if cells.get("decided") else None, score)
+    return Event(label, start, end, _frame(cells, "decided", place) if cells.get("decided") else None, score)
 
 
 def _frame(cells: Mapping[str, str], key: str, place: str) -> int:

@@ -43,7 +43,8 @@ def split_columns(table: Table, skeleton: Skeleton, path: Path) -> tuple[np.ndar
         raise HgrError(
             f"{path}: the frame or time column could be the first or the last. Add a header row that names it."
         )
-    used = set(layouts[0].joints.flat) if layouts else set(table.words)
+    timed = {column for column, name in enumerate(_names(table)) if _time_unit(name)}
+    used = {*layouts[0].joints.flat, *timed} if layouts else set(table.words)
     for column, (line, cell) in table.words.items():
         # With a wrong joint count as well, that is the more useful message.
         if column in used and (layouts or not _named_joints(table)):
@@ -71,8 +72,9 @@ def suggest_skeleton(fitting: Sequence[str]) -> str:
 
 def _names(table: Table) -> list[str]:
     """The header in lower case, with `_` between words. Without a header, every name is empty."""
-    header = table.header or [""] * table.values.shape[1]
-    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold() for name in header)
+    if table.header is None:
+        return [""] * table.values.shape[1]
+    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold() for name in table.header)
     return [re.sub(r"[\W_]+", "_", name).strip("_") for name in spaced]
 
 
@@ -142,6 +144,12 @@ def _is_counter_name(name: str) -> bool:
     return bool(name and (_FRAME_NAME.fullmatch(name) or (match and match[1] in ("", *_UNITS))))
 
 
+def _time_unit(name: str) -> float | None:
+    """Seconds in the unit that a column's name gives, as `time_ms` does and `time` does not."""
+    match = _TIME_NAME.fullmatch(name)
+    return _UNITS.get(match[1]) if match else None
+
+
 def _is_surely_counter(table: Table, column: int) -> bool:
     values = _known(table.values[:, column])
     return column in table.clocks or (_rises(values) and (values[0] == 0 or bool(np.all(values % 1 == 0))))
@@ -190,9 +198,7 @@ def _check_frame_numbers(table: Table, layout: _Layout, path: Path) -> None:
 def _times(table: Table, layout: _Layout, skeleton: Skeleton) -> np.ndarray | None:
     names = _names(table)
     for column in layout.others:
-        match = _TIME_NAME.fullmatch(names[column])
-        unit = 1.0 if column in table.clocks else _UNITS.get(match[1] if match else "")
-        if unit and column not in table.words:
+        if unit := 1.0 if column in table.clocks else _time_unit(names[column]):
             return table.values[:, column] * unit
     if skeleton.name == "hololens2" and table.header is None and list(layout.others) == [0, 1]:
         # SHREC'22's `frame;seconds;`. A step of a second or more would be another unit.

@@ -20,7 +20,7 @@ MAX_EVENT_BYTES = 64 * MIB
 
 # In the revised SHREC'21 labels, as numbered there. The contest's earlier labels support both corrections.
 _SHREC21_TYPOS = {("64", "TAP", 1135, 162): (1135, 1162), ("155", "V", 595, 528): (495, 528)}
-_FRAME = re.compile(r"[-+]?[0-9]{1,15}(\.00?)?")  # Not `1.000`, which may be a thousand.
+_FRAME = re.compile(r"[-+]?[0-9]{1,15}(\.00?|(\.[0-9]+)?[eE]\+?[0-9]{1,2})?")  # Not `1.000`, which may be a thousand.
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def format_contest(events: Mapping[str, Sequence[Event]], contest: str) -> str:
 
 def parse_frame(field: str) -> int | None:
     """The whole number in a field, or None."""
-    return int(field.partition(".")[0]) if _FRAME.fullmatch(field) else None
+    return int(float(field)) if _FRAME.fullmatch(field) and float(field).is_integer() else None
 
 
 def check_span(place: str, label: str, start: int, end: int, first: int = 0) -> None:

@@ -1,6 +1,7 @@
 """Finds, fingerprints, downloads and unpacks the files of a benchmark."""
 
 import contextlib
+import gzip
 import hashlib
 import http.client
 import lzma
@@ -28,7 +29,7 @@ MAX_SKIPPED_BYTES = 65536 * MIB
 MAX_FILES = 2_000_000
 _TIMEOUT_SECONDS = 30
 
-_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
 
 Member = tuple[str, int, Callable[[], IO[bytes] | None] | None]
 

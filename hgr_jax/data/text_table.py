@@ -17,9 +17,11 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "\\n"})
 _CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 _SPACED_NUMBERS = re.compile(r'[\d"] +"?[-+]?\d')
-_PROBED_LINES = 50
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
+_PROBED_LINES = 20
 # A lost frame may keep this many cells: a row index, a frame number and a time.
 MAX_COUNTERS = 3
+MAX_CELLS = 200_000_000
 
 Line = tuple[int, str]
 
@@ -55,7 +57,7 @@ def parse_table(text: str, path: Path) -> Table:
     if separator != "\t":
         lines = [line for line in lines if not line[1].isspace()]
     above, lines = _split_off_heading(lines, separator, len(_trim(_cells(probe, separator))))
-    lines = [line for line in lines if not line[1].startswith("#") or line[1].startswith("#N/A")]
+    lines = [line for line in lines if not _COMMENT.match(line[1])]
     while lines and not any(_cells(lines[-1][1], separator)):
         lines.pop()
     if not lines:
@@ -63,7 +65,7 @@ def parse_table(text: str, path: Path) -> Table:
     if not text.endswith("\n") and lines[-1][0] == text.count("\n") + 1:
         _check_last_line(lines, separator, path)
 
-    table = _parse_clean(lines, separator) or _parse_by_cell(lines, separator, path)
+    table = _parse_clean(lines, separator, path) or _parse_by_cell(lines, separator, path)
     width = table.values.shape[1]
     # Of several rows above the data, such as names and units, the names are the most varied.
     headers = [cells for cells in above if len(cells) >= width and _is_header(cells, width)]
@@ -72,8 +74,11 @@ def parse_table(text: str, path: Path) -> Table:
 
 
 def _probe(lines: Sequence[Line]) -> str:
-    """A line that is surely a tracked frame, if there is one: the one with the most numbers in a sample."""
-    sample = [line for _, line in [*lines[:5], *lines[:: len(lines) // _PROBED_LINES + 1]]]
+    """A line that is surely a tracked frame, if there is one: the one with the most digits in a sample."""
+    # Sampling the longer lines finds one even when tracking is lost nearly throughout.
+    longest = max((len(line) for _, line in lines if line.rstrip(";,| \t")[-1:].isdigit()), default=0)
+    long = [line for _, line in lines if 4 * len(line) >= longest]
+    sample = [*long[:3], *long[:: len(long) // _PROBED_LINES + 1]]
     return max(sample, key=lambda line: sum(map(line.count, "0123456789")), default="")
 
 
@@ -129,22 +134,24 @@ def _split_off_heading(lines: list[Line], separator: str, width: int) -> tuple[l
     """Returns the cells of the titles and headers, and the lines of data under them."""
     above: list[list[str]] = []
     start = 0
-    under_title = False
+    under_title = under_header = False
     for place, (_, line) in enumerate(lines):
-        comment = line.startswith("#") and not line.startswith("#N/A")
+        comment = bool(_COMMENT.match(line))
         cells = _cells(line.lstrip("# ") if comment else line, separator)
-        filled = [cell for cell in cells if cell]
-        if not filled and not comment:
+        filled = [cell for cell in cells if cell.lower() not in _MISSING]
+        if not any(cells) and not comment:
             # Under a title this is spacing. Anywhere else the recording may start with a lost frame.
             start = place + 1 if under_title else start
             continue
         words = sum(_number(cell) is None for cell in filled)
         header = _is_header(cells, width) or _numbers_the_columns(filled, lines[place + 1 : place + 2], separator)
-        title = words > 0 and 2 * len(filled) <= width and (under_title or not above or len(cells) < width)
+        # Under the header, a short row with a number in it is a lost frame that kept its number and a remark.
+        title = words > 0 and 2 * len(filled) <= width and (not under_header or words == len(filled))
         if not (comment or header or title):
             break
         above.append(cells)
-        start, under_title = place + 1, not header and not comment
+        under_header |= header
+        start, under_title = place + 1, not under_header and not comment
     return above, lines[start:]
 
 
@@ -171,20 +178,22 @@ def _check_last_line(lines: Sequence[Line], separator: str, path: Path) -> None:
         )
 
 
-def _parse_clean(lines: Sequence[Line], separator: str) -> Table | None:
-    """The fast path, for full rows of plain numbers."""
+def _parse_clean(lines: Sequence[Line], separator: str, path: Path) -> Table | None:
+    """The fast path, for full rows of plain numbers and rows of separators."""
     rows = [line.rstrip(separator + " ") for _, line in lines]
-    if not all(rows):
-        return None
     try:
-        values = np.loadtxt(rows, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        filled = np.loadtxt(filter(None, rows), delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
     except ValueError:
         return None
+    _check_cells(len(rows) * filled.shape[1], path)
+    values = np.full((len(rows), filled.shape[1]), np.nan)
+    values[[bool(row) for row in rows]] = filled
     return Table(values, [number for number, _ in lines])
 
 
 def _parse_by_cell(lines: Sequence[Line], separator: str, path: Path) -> Table:
     width = _width(lines, separator)
+    _check_cells(len(lines) * width, path)
     rows = []
     clocks: set[int] = set()
     words: dict[int, Line] = {}
@@ -198,7 +207,7 @@ def _parse_by_cell(lines: Sequence[Line], separator: str, path: Path) -> Table:
         if len(cells) < width or any(cells[width:]):
             raise HgrError(
                 f"{path}, line {number}: {len(_trim(cells))} values where other rows have {width}. "
-                + ("Correct or remove the row." if len(cells) > width else "The row is cut off: complete or remove it.")
+                f"{'The row is cut off, or is no frame. ' if len(cells) < width else ''}Correct or remove it."
             )
         values = [_number(cell) for cell in cells[:width]]
         for column, (cell, value) in enumerate(zip(cells, values, strict=False)):
@@ -215,6 +224,12 @@ def _parse_by_cell(lines: Sequence[Line], separator: str, path: Path) -> Table:
             "so the decimal mark is unclear. Use one mark throughout, and no thousands separator."
         )
     return Table(np.stack(rows), [number for number, _ in lines], clocks=frozenset(clocks), words=words)
+
+
+def _check_cells(count: int, path: Path) -> None:
+    """Rows of separators take no room in the file but a full row in memory."""
+    if count > MAX_CELLS:
+        raise HgrError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it into shorter recordings.")
 
 
 def _width(lines: Sequence[Line], separator: str) -> int:

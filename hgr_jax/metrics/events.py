@@ -63,7 +63,7 @@ def score_events(
     per_class = {label: _score_class(tallies[label], protocol) for label in sorted(tallies)}
     classes = list(per_class.values())
     counts = {key: sum(scores[key] for scores in classes) for key in _COUNTS}
-    timed = [(gesture, hit.decided) for tally in tallies.values() for gesture, hit in tally.hits]
+    decisions = [(gesture, hit.decided) for tally in tallies.values() for gesture, hit in tally.hits]
     minutes = sum(frames[name] for name in truth) / fps / 60 if frames is not None and fps else 0
     return {
         "protocol": protocol,
@@ -72,8 +72,8 @@ def score_events(
         **{key: _mean(scores[key] for scores in classes) for key in ("jaccard", "delay", "frame_jaccard")},
         **counts,
         "false_events_per_minute": _ratio(counts["false_positives"], minutes),
-        "latency_from_start": _summary([at - gesture.start for gesture, at in timed if at is not None]),
-        "latency_from_end": _summary([at - gesture.end for gesture, at in timed if at is not None]),
+        "latency_from_start": _summary([at - gesture.start for gesture, at in decisions if at is not None]),
+        "latency_from_end": _summary([at - gesture.end for gesture, at in decisions if at is not None]),
         "per_class": per_class,
     }
 
@@ -83,7 +83,7 @@ def _check_recordings(truth: EventsByRecording, predictions: EventsByRecording) 
         if events and name not in truth:
             raise HgrError(
                 f"Recording {name!r} has predictions but is not in the truth. Remove them, or list it in the truth: "
-                "a recording with no gestures is a row with its name alone."
+                f"in annotations.csv, the row `{name},,,` says that it has no gestures."
             )
     for name, events in truth.items():
         for event in events:
