@@ -102,7 +102,8 @@ SKELETONS = {
     skeleton.name: skeleton
     for skeleton in (
         _from_bones("mediapipe", _WRIST + _HAND, _TIPS, axes=(1, -1, 1), unit=None),
-        _from_bones("leap", [("palm", None), *_fingers("palm", "palm", thumb="mcp ip tip")], _TIPS, axes=(1, 1, -1)),
+        # SHREC'21 calls its first joint the palm, but it lies at the wrist, 9 cm from the middle knuckle.
+        _from_bones("leap", _WRIST + _fingers("wrist", "wrist", thumb="mcp ip tip"), _TIPS, axes=(1, 1, -1)),
         _from_bones(
             "hololens2",
             [*_WRIST, ("palm", "wrist"), *_fingers("wrist", "wrist", finger="cmc mcp pip dip tip")],

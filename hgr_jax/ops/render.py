@@ -14,7 +14,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from hgr_jax.ops.draw import add_dots, add_lines, blank_layer, one_at_a_time, paint
-from hgr_jax.ops.resample import fill_gaps, is_tracked
+from hgr_jax.ops.resample import fill_parts, resample_cubic
 from hgr_jax.ops.views import view_cameras
 from hgr_jax.skeletons import Skeleton
 
@@ -71,36 +71,6 @@ def condense(
     trails = trails.reshape(len(views), steps, len(tips), 2)
     draw_view = one_at_a_time(functools.partial(draw, skeleton=skeleton, size=size, thickness=thickness))
     return jax.vmap(draw_view, (0, 0, None))(poses, trails, present.astype(jnp.float32))
-
-
-def fill_parts(
-    frames: jax.Array, skeleton: Skeleton, *, length: jax.Array | int | None = None
-) -> tuple[jax.Array, jax.Array]:
-    """Fills the gaps of each hand or body by itself. Also returns which joints `[joint]` were ever tracked.
-
-    The others are zeros, and a transform that moves them must set them to zero again before `condense`.
-    """
-    roots = np.arange(skeleton.num_joints)
-    for _ in skeleton.joints:
-        roots = np.array([root if skeleton.parents[root] < 0 else skeleton.parents[root] for root in roots])
-    parts = [np.flatnonzero(roots == root) for root in np.unique(roots)]
-    filled = [fill_gaps(frames[:, part], length=length) for part in parts]
-    present = [jnp.full(part.shape[1], is_tracked(part[0])) for part in filled]
-    order = np.argsort(np.concatenate(parts))
-    return jnp.concatenate(filled, 1)[:, order], jnp.concatenate(present)[order]
-
-
-def resample_cubic(frames: jax.Array, count: int, *, length: jax.Array | int | None = None) -> jax.Array:
-    """Resamples the first `length` of `frames` `[time, ...]` to `count` on a Catmull-Rom spline, keeping both ends."""
-    last = jnp.maximum((len(frames) if length is None else length) - 1, 0)
-    times = jnp.linspace(0.0, 1.0, count) * last
-    start = jnp.clip(times.astype(jnp.int32), 0, jnp.maximum(last - 1, 0))
-    before, low, high, after = (frames[jnp.clip(start + offset, 0, last)] for offset in range(-1, 3))
-    t, start = (jnp.expand_dims(value, range(1, frames.ndim)) for value in (times - start, start))
-    step = high - low
-    leaving = jnp.where(start > 0, (high - before) / 2, step)
-    arriving = jnp.where(start + 1 < last, (after - low) / 2, step)
-    return low + t * step + t * (1 - t) * ((1 - t) * (leaving - step) - t * (arriving - step))
 
 
 def smooth(frames: jax.Array, window: int) -> jax.Array:

@@ -2,6 +2,9 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+from hgr_jax.skeletons import Skeleton
 
 
 def is_tracked(frames: jax.Array) -> jax.Array:
@@ -9,13 +12,13 @@ def is_tracked(frames: jax.Array) -> jax.Array:
     return jnp.isfinite(frames).all((-2, -1)) & (frames != 0).any((-2, -1))
 
 
-def interpolate(frames: jax.Array, times: jax.Array, *, last: jax.Array | int | None = None) -> jax.Array:
-    """Reads `frames` `[time, ...]` linearly at fractional `times` `[n]`, held within frames 0 to `last`."""
-    last = len(frames) - 1 if last is None else last
-    times = jnp.clip(times, 0, last)
-    before = times.astype(jnp.int32)
-    weight = jnp.expand_dims(times - before, range(1, frames.ndim))
-    low, high = frames[before], frames[jnp.minimum(before + 1, last)]
+def interpolate(frames: jax.Array, times: jax.Array, *, origin: jax.Array | int = 0) -> jax.Array:
+    """Reads `frames` `[time, ...]` linearly at fractional `times` `[n]`, counted from frame `origin`.
+
+    A whole `origin` keeps the fractions exact far into a long array. A whole time reads that frame alone.
+    """
+    weight = jnp.expand_dims(times - jnp.floor(times), range(1, frames.ndim))
+    low, high = (frames[origin + rounded(times).astype(jnp.int32)] for rounded in (jnp.floor, jnp.ceil))
     return low + weight * (high - low)
 
 
@@ -26,7 +29,7 @@ def resample(frames: jax.Array, count: int, *, length: jax.Array | int | None = 
     [0.0, 1.0, 2.0]
     """
     last = (len(frames) if length is None else length) - 1
-    return interpolate(frames, jnp.linspace(0.0, 1.0, count) * last, last=last)
+    return interpolate(frames, jnp.linspace(0.0, 1.0, count) * last)
 
 
 def fill_gaps(frames: jax.Array, *, length: jax.Array | int | None = None) -> jax.Array:
@@ -45,3 +48,33 @@ def fill_gaps(frames: jax.Array, *, length: jax.Array | int | None = None) -> ja
     weight = ((time - before) / jnp.maximum(after - before, 1))[:, None, None]
     low, high = (jnp.take(frames, index, axis=0, mode="clip") for index in (before, after))
     return low + weight * (high - low)
+
+
+def fill_parts(
+    frames: jax.Array, skeleton: Skeleton, *, length: jax.Array | int | None = None
+) -> tuple[jax.Array, jax.Array]:
+    """Fills the gaps of each hand or body by itself. Also returns which joints `[joint]` were ever tracked.
+
+    The others are zeros, and a transform that moves them must set them to zero again before `condense`.
+    """
+    roots = np.arange(skeleton.num_joints)
+    for _ in skeleton.joints:
+        roots = np.array([root if skeleton.parents[root] < 0 else skeleton.parents[root] for root in roots])
+    parts = [np.flatnonzero(roots == root) for root in np.unique(roots)]
+    filled = [fill_gaps(frames[:, part], length=length) for part in parts]
+    present = [jnp.full(part.shape[1], is_tracked(part[0])) for part in filled]
+    order = np.argsort(np.concatenate(parts))
+    return jnp.concatenate(filled, 1)[:, order], jnp.concatenate(present)[order]
+
+
+def resample_cubic(frames: jax.Array, count: int, *, length: jax.Array | int | None = None) -> jax.Array:
+    """Resamples the first `length` of `frames` `[time, ...]` to `count` on a Catmull-Rom spline, keeping both ends."""
+    last = jnp.maximum((len(frames) if length is None else length) - 1, 0)
+    times = jnp.linspace(0.0, 1.0, count) * last
+    start = jnp.clip(times.astype(jnp.int32), 0, jnp.maximum(last - 1, 0))
+    before, low, high, after = (frames[jnp.clip(start + offset, 0, last)] for offset in range(-1, 3))
+    t, start = (jnp.expand_dims(value, range(1, frames.ndim)) for value in (times - start, start))
+    step = high - low
+    leaving = jnp.where(start > 0, (high - before) / 2, step)
+    arriving = jnp.where(start + 1 < last, (after - low) / 2, step)
+    return low + t * step + t * (1 - t) * ((1 - t) * (leaving - step) - t * (arriving - step))

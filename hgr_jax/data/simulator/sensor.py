@@ -55,9 +55,6 @@ def _match(skeleton: Skeleton, side: int) -> tuple[list[int], list[int]]:
             f"Choose a hand skeleton such as 'mediapipe', or name the joints from: {', '.join(JOINTS)}. "
             "With two hands, start every name with 'left_' or 'right_'."
         )
-    if "wrist" not in names:
-        # SHREC'21 has no wrist, and its palm lies where the wrist is: 90 mm from the middle knuckle.
-        names = ["wrist" if name == "palm" else name for name in names]
     places = [
         place
         for place, joint in enumerate(skeleton.joints)

@@ -1,0 +1,36 @@
+"""The default detector, on synthetic hands unless a data set is named. Durations are in seconds."""
+
+from ml_collections import ConfigDict
+
+from hgr_jax.config import base_config, performer, recipe
+
+
+def get_config():
+    config = base_config("streaming")
+    config.dataset = "simulated"
+    config.threshold = 0.5  # The least score of an event. Higher: fewer false events and more misses.
+    config.width = 96
+    config.layers = 2
+    config.dropout = 0.1
+    config.lags = (0.04, 0.16)  # Motion is measured over each of these.
+    config.delay = 0.16  # A frame is labelled this long after it came.
+    config.verdict = 0.4  # For this long after its end, the second head names a gesture.
+    config.tune_decoder = True
+
+    config.chunk = 3.2  # The length of a training sample.
+    config.near_gestures = 0.6  # The share of samples drawn around gestures, each gesture alike.
+    config.emphasis = 1.5  # The weight of a frame of a one-second gesture, against 1 in a pause.
+    config.smoothing = 0.02  # Of the labels.
+
+    config.augment = ConfigDict()
+    config.augment.performer = performer(jitter=0.03)
+    config.augment.speed = 0.3  # The log of the greatest factor on a sample's speed,
+    config.augment.warp = 0.3  # and on the speed at any moment.
+    config.augment.gaps = 0.1  # The greatest share of lost frames.
+    config.augment.rest = 0.1  # The share of samples from pauses in which the hand stops.
+    config.augment.mirror = 0.0  # The share of samples that are mirrored.
+
+    optimizer = {"steps_per_epoch": 100, "weight_decay": 0.1, "beta2": 0.99, "clip_norm": 1.0, "keep": "average"}
+    config.fit = recipe(epochs=15, learning_rate=5e-3, **optimizer)
+    config.refit = recipe(epochs=0, learning_rate=2e-3, **optimizer)  # On training and validation data together.
+    return config

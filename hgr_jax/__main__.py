@@ -1,0 +1,7 @@
+"""`python -m hgr_jax` is the `hgr` command."""
+
+import sys
+
+from hgr_jax.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,24 @@
+"""Label clips, each of one gesture."""
+
+import argparse
+
+from hgr_jax.cli import options, output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser, ())
+
+
+def run(args: argparse.Namespace) -> None:
+    from hgr_jax.data.recordings import read_recording
+    from hgr_jax.inference.classifier import check_clip
+    from hgr_jax.skeletons import get_skeleton
+
+    classifier = options.load_model(args, "classify")
+    skeleton = get_skeleton(args.skeleton or classifier.skeleton)
+    clips = [read_recording(file, skeleton).frames for file in args.files]
+    for file, clip in zip(args.files, clips, strict=True):
+        check_clip(clip, file)
+    predictions = classifier.classify(clips, hand=args.hand, skeleton=skeleton)
+    rows = [{"file": file} | prediction._asdict() for file, prediction in zip(args.files, predictions, strict=True)]
+    print(output.format_rows(rows, ("file", "label", "score"), args.format), end="")

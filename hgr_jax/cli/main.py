@@ -1,0 +1,54 @@
+"""Recognise hand gestures from skeletons."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from hgr_jax.errors import HgrError
+
+COMMANDS = ("quickstart", "prepare", "train", "evaluate", "detect", "classify", "score", "render", "sweep")
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="hgr", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"hgr_jax.cli.{name}")
+        text = module.__doc__ or ""
+        command = commands.add_parser(name, help=text.splitlines()[0], description=text, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    # A config's keys are not known until it is loaded, so each `--config.KEY` becomes a `--config KEY=VALUE`.
+    rewritten, rest = [], iter(arguments)
+    for argument in rest:
+        if argument.startswith("--config."):
+            setting = argument.removeprefix("--config.")
+            argument = "--config=" + (setting if "=" in setting else f"{setting}={next(rest, '')}")
+        rewritten.append(argument)
+    return parser.parse_args(rewritten)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command. Results go to standard output, and everything else to standard error."""
+    args = _parse(sys.argv[1:] if arguments is None else arguments)
+    log, handler = logging.getLogger("hgr_jax"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (HgrError, OSError) as error:
+        print(f"hgr {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+    return 0

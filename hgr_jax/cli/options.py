@@ -1,0 +1,67 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hgr_jax.errors import HgrError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        action="append",
+        default=[],
+        dest="overrides",
+        metavar="KEY=VALUE",
+        help="change a config value; also written --config.KEY=VALUE",
+    )
+
+
+def overrides(args: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key, _, value in (setting.partition("=") for setting in args.overrides)}
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    """What `train` and `sweep` take."""
+    parser.add_argument("config", metavar="CONFIG", help="the name of a config, or a Python file")
+    parser.add_argument("--workdir", type=Path, required=True, metavar="DIR", help="where the results go")
+    parser.add_argument("--data", metavar="PATH", help="the data set's folder or archive")
+    parser.add_argument("--skeleton", metavar="NAME", help="the skeleton to simulate")
+    parser.add_argument("--fps", type=float, metavar="N", help="the frame rate to simulate")
+    add_overrides(parser)
+
+
+def run_config(args: argparse.Namespace) -> "ConfigDict":
+    from hgr_jax.config import load_config
+
+    given = {key: getattr(args, key) for key in ("data", "skeleton", "fps") if getattr(args, key) is not None}
+    return load_config(args.config, overrides(args) | given)
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved model's folder")
+    add_overrides(parser)
+
+
+def add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    """What `detect` and `classify` take."""
+    add_model(parser)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a .npy, .npz, JSON or text file of frames")
+    parser.add_argument("--skeleton", metavar="NAME", help="the files' skeleton (default: the model's)")
+    parser.add_argument("--hand", choices=("left", "right"), help="the hand in the files (default: the model's)")
+    parser.add_argument("--format", choices=("table", "jsonl", *formats), default="table")
+
+
+def load_model(args: argparse.Namespace, command: str | None = None) -> Any:
+    """The model, which must be of the kind that has the method `command`."""
+    from hgr_jax.inference.saved import load
+
+    model = load(args.model, overrides=overrides(args))
+    if command and not hasattr(model, command):
+        other = "classify" if command == "detect" else "detect"
+        raise HgrError(f"{args.model} is a {type(model).__name__.lower()}. Use `hgr {other}`.")
+    return model

@@ -1,0 +1,41 @@
+"""Results as the commands print them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hgr_jax.cli import tables
+
+
+def format_rows(rows: Sequence[Mapping[str, Any]], keys: Sequence[str], style: str) -> str:
+    """Events or labels as a table or as JSON lines. The first two keys are text."""
+    if style == "jsonl":
+        return "".join(json.dumps({key: row[key] for key in keys}, ensure_ascii=False) + "\n" for row in rows)
+    cells = [[f"{row[key]:.3f}" if key == "score" else str(row[key]) for key in keys] for row in rows]
+    return tables.format_table([keys, *cells], text_columns=2) + "\n"
+
+
+def format_scores(scores: Mapping[str, Any]) -> str:
+    """The result of `hgr_jax.evaluate`, for either kind of model."""
+    if "accuracy" not in scores:
+        strict = f"\nJaccard under strict: {scores['strict']['jaccard']:.4f}" if "strict" in scores else ""
+        return tables.format_event_scores(scores) + strict
+    levels = {
+        key: title for key, title in (("accuracy", "Accuracy"), ("fine_accuracy", "Fine labels")) if key in scores
+    }
+    heads = [
+        [name, *(f"{head[key]:.4f}" for key in levels)]
+        for name, head in (scores.get("heads", {}) | {"answer": scores}).items()
+    ]
+    numbers = [str(number) for number in range(1, len(scores["labels"]) + 1)]
+    confusion = [
+        [f"{number} {label}", *(str(count or ".") for count in row)]
+        for number, label, row in zip(numbers, scores["labels"], scores["confusion"], strict=True)
+    ]
+    parts = [
+        tables.format_label_scores(scores),
+        tables.format_table([["True \\ predicted", *numbers], *confusion]),
+        tables.format_table([["Head", *levels.values()], *heads]),
+        f"Expected calibration error: {scores['calibration_error']:.4f}",
+    ]
+    return "\n\n".join(parts)

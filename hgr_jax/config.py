@@ -1,0 +1,121 @@
+"""Finding configs, changing them from the command line, and the keys that all of them share."""
+
+import ast
+import difflib
+import runpy
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from flax import traverse_util
+from ml_collections import ConfigDict
+
+from hgr_jax.errors import HgrError
+
+
+def base_config(method: str) -> ConfigDict:
+    """The keys that the trainer reads, whatever the method."""
+    config = ConfigDict()
+    config.method = method
+    config.seed = 0
+    config.dataset = ""  # A benchmark, `simulated` or `simulated_clips`.
+    config.data = ""  # The folder or archive that holds it.
+    config.skeleton = ""  # Empty: the data set's own.
+    config.fps = 0.0  # 0: the data set's own.
+    config.hand = "right"  # The hand that the data shows: left, right or both.
+    config.num_classes = 0  # Picks a benchmark's coarse or fine labels. 0: the fine ones.
+    config.split = "official"  # Or `random`: 70:30 by example, with subjects on both sides.
+    config.validation_fraction = 0.2
+    config.fold = 0  # Which part of the training data validates. The seed never moves a split.
+    config.score_test = True  # Turn off while choosing anything.
+    config.checkpoint_seconds = 60.0
+    return config
+
+
+def recipe(**values: Any) -> ConfigDict:
+    """How one phase of training is optimised."""
+    config = ConfigDict()
+    config.epochs = 1
+    config.steps_per_epoch = 0  # 0: one pass over the examples.
+    config.batch_size = 32  # Over all devices together.
+    config.learning_rate = 1e-3  # 0: take it from a range test.
+    config.schedule = "cosine"  # Or `flat_cosine`, or `plateau`.
+    config.patience = 20  # Epochs without a better validation loss before `plateau` lowers the rate.
+    config.beta2 = 0.999
+    config.weight_decay = 0.0
+    config.clip_norm = 0.0  # 0: no clipping.
+    config.keep = "last"  # Or the `best` epoch by validation loss, or a running `average` of the weights.
+    config.lock().update(values)
+    return config
+
+
+def performer(**values: float) -> ConfigDict:
+    """The options of `ops.augment.random_performer`, which describes them."""
+    config = ConfigDict(
+        {"rotation": 15.0, "stretch": 0.15, "proportions": 0.1, "reach": 0.3, "tilt": 10.0, "jitter": 0.02}
+    )
+    config.lock().update(values)
+    return config
+
+
+def config_names() -> list[str]:
+    """The configs that ship with the package."""
+    files = (Path(file.name) for file in resources.files("hgr_jax.configs").iterdir())
+    return sorted(file.stem for file in files if file.suffix == ".py" and file.stem != "__init__")
+
+
+def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """Returns a named config, or the one that a file's `get_config()` makes, locked against mistyped keys."""
+    names = config_names()
+    path = Path(str(resources.files("hgr_jax.configs") / f"{name}.py") if name in names else name)
+    if not path.is_file():
+        raise HgrError(f"There is no config named {str(name)!r}. Give a Python file or one of: {', '.join(names)}.")
+    try:
+        config = runpy.run_path(str(path))["get_config"]()
+        config.lock()
+    except Exception as error:
+        raise HgrError(f"{path}: its get_config() must return a ConfigDict, but failed: {error}") from error
+    return override(config, overrides or {})
+
+
+def flatten(config: ConfigDict) -> dict[str, Any]:
+    """The config's values by dotted key."""
+    return traverse_util.flatten_dict(config.to_dict(), sep=".")
+
+
+def override(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """Returns a copy with values replaced by dotted key. Text is read as the type that the key has."""
+    values = flatten(config)
+    for key, value in overrides.items():
+        if key not in values:
+            close = difflib.get_close_matches(key, values, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"Its keys are: {', '.join(values)}."
+            raise HgrError(f"The config has no key {key!r}. {remedy}")
+        try:
+            values[key] = _as_type_of(values[key], value)
+        except (ValueError, SyntaxError):
+            raise HgrError(f"config.{key} takes a value like {values[key]!r}, not {value!r}.") from None
+    return ConfigDict(traverse_util.unflatten_dict(values, sep=".")).lock()
+
+
+def _as_type_of(example: Any, value: Any) -> Any:
+    if isinstance(example, tuple | list):
+        if isinstance(value, str):
+            value = [part.strip(" '\"") for part in value.strip("()[]").split(",") if part.strip()]
+        items = value if isinstance(value, tuple | list) else [value]
+        return tuple(_as_type_of(example[0], item) if example else item for item in items)
+    if isinstance(value, str) and not isinstance(example, str):
+        value = ast.literal_eval(value.capitalize() if isinstance(example, bool) else value)
+    if isinstance(example, float) and type(value) is int:
+        return float(value)
+    if example is not None and type(value) is not type(example):
+        raise ValueError(value)
+    return value
+
+
+def choose(key: str, value: str, options: Mapping[str, Any]) -> Any:
+    """Returns `options[value]`, or says what `config.<key>` may be."""
+    if value not in options:
+        raise HgrError(f"config.{key} is {value!r}. Choose one of: {', '.join(options)}.")
+    return options[value]

@@ -1,0 +1,1 @@
+"""Whole runs: data, training, the saved model and its scores, put together."""

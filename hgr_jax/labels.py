@@ -1,0 +1,37 @@
+"""What a mirror does to a label."""
+
+import re
+from collections.abc import Sequence
+
+_PAIRS = [("left", "right"), ("cw", "ccw"), ("clockwise", "counterclockwise"), ("clockwise", "anticlockwise")]
+_OPPOSITES = {*_PAIRS, *(pair[::-1] for pair in _PAIRS)}
+_SIDED = {word for pair in _PAIRS for word in pair}
+
+
+def mirror_labels(labels: Sequence[str]) -> list[int | None]:
+    """For each label, the index of the label that its mirror image has.
+
+    A label that names no side or sense of rotation is its own image. One that does, and whose opposite is not among
+    `labels`, has none.
+
+    >>> mirror_labels(["Swipe Left", "Grab", "Swipe Right", "Rotation CW"])
+    [2, 1, 0, None]
+    """
+    words = [_words(label) for label in labels]
+    return [
+        next((other for other, image in enumerate(words) if _are_images(own, image)), None)
+        if _SIDED.intersection(own)
+        else index
+        for index, own in enumerate(words)
+    ]
+
+
+def _words(label: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold()
+    return re.findall(r"[^\W\d_]+|\d+|[^\w\s-]", re.sub(r"(counter|anti)[\s_-]+", r"\1", spaced))
+
+
+def _are_images(first: list[str], second: list[str]) -> bool:
+    return len(first) == len(second) and all(
+        (a, b) in _OPPOSITES if a in _SIDED else a == b for a, b in zip(first, second, strict=True)
+    )

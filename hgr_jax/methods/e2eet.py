@@ -1,0 +1,125 @@
+"""Yusuf, Habib and Moustafa (2024): a clip is drawn from several views, which one CNN reads and a tuner joins."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from ml_collections import ConfigDict
+
+from hgr_jax.config import choose
+from hgr_jax.errors import HgrError
+from hgr_jax.methods.base import Metrics, Phase, Task, Variables
+from hgr_jax.methods.classification import ClassifierMethod, Clips
+from hgr_jax.models.fusion import homoscedastic_loss
+from hgr_jax.models.multiview import FUSIONS, MultiView
+from hgr_jax.models.resnet import resnet
+from hgr_jax.models.resnet_weights import resnet_variables
+from hgr_jax.ops import image_augment, render
+
+
+class E2eet(ClassifierMethod):
+    """Override `make_encoder` for another encoder, and set `config.weights` to "" if it is no ResNet."""
+
+    def __init__(self, config: ConfigDict, task: Task) -> None:
+        super().__init__(config, task)
+        for name in config.fusions:
+            choose("fusions", name, dict.fromkeys(FUSIONS))
+        choose("fusion", config.fusion, dict.fromkeys(config.fusions))
+        if not len(config.sizes) == len(config.frozen_epochs) == len(config.unfrozen_epochs) > 0:
+            raise HgrError("config.sizes, frozen_epochs and unfrozen_epochs need one value for each size.")
+        self.learned_fusions = tuple(name for name in config.fusions if name != "average")
+
+    def make_encoder(self) -> nn.Module:
+        return resnet(self.config.encoder, stages=self.config.encoder_stages, dtype=self.dtype)
+
+    def network(self, fusions: Sequence[str]) -> MultiView:
+        tuner = resnet("resnet18", stages=self.config.tuner_stages, dtype=self.dtype)
+        return MultiView(self.make_encoder(), len(self.task.classes), tuple(fusions), tuner, self.config.tuner_size)
+
+    def init(self, key: jax.Array) -> Variables:
+        size, views = self.config.sizes[-1], len(self.config.views)
+        variables = dict(self.network(self.config.fusions).init(key, jnp.zeros((1, views, size, size, 3))))
+        variables["params"] |= {"log_variances": jnp.zeros(views + len(self.learned_fusions))}
+        return variables
+
+    def warm_start(self, variables: Variables, read: Callable[[str], dict[str, Any]]) -> Variables:
+        variables = {name: dict(collection) for name, collection in variables.items()}
+        sources = {
+            "encoder": self.config.weights.format(encoder=self.config.encoder),
+            "tuner": self.config.tuner_weights,
+        }
+        for network, source in sources.items():
+            if source and network in variables["params"]:
+                like = {name: collection[network] for name, collection in variables.items() if network in collection}
+                for name, values in resnet_variables(read(source), like).items():
+                    variables[name][network] = values
+        return variables
+
+    def phases(self) -> Sequence[Phase]:
+        config = self.config
+
+        def phase(name: str, size: int, epochs: int, learning_rate: float, **more: Any) -> Phase:
+            recipe = ConfigDict(config.recipe.to_dict() | {"epochs": epochs, "learning_rate": learning_rate})
+            return Phase(f"{name}_{size}", recipe, functools.partial(self.sample, size=size), self.loss, **more)
+
+        phases = []
+        for size, frozen, unfrozen in zip(config.sizes, config.frozen_epochs, config.unfrozen_epochs, strict=True):
+            phases.append(phase("frozen", size, frozen, config.frozen_rate, trains=_trains_when_frozen))
+            phases.append(phase("unfrozen", size, unfrozen, config.recipe.learning_rate))
+        return [*phases, phase("polish", config.sizes[-1], config.polish_epochs, config.polish_rate)]
+
+    def render(self, frames: jax.Array, length: jax.Array | int | None = None, size: int | None = None) -> jax.Array:
+        """The views `[view, size, size, 3]` of a clip, as the network sees them."""
+        config = self.config
+        style = {key: config[key] for key in ("steps", "smoothing", "padding", "thickness")}
+        size = size or config.sizes[-1]
+        return render.condense(frames, self.task.skeleton, config.views, length=length, size=size, **style)
+
+    def sample(self, clips: Clips, index: jax.Array, key: jax.Array, train: bool, *, size: int) -> tuple:
+        frames, length, label = jax.tree.map(lambda values: values[index], clips)
+        if not train:
+            return self.render(frames, length, size), label
+        clip_key, image_key = jax.random.split(key)
+        disturbed, label = self.disturb(clip_key, frames, length, label, min(len(frames), self.config.steps))
+        images = self.render(disturbed, size=size)
+        if self.config.augment_images:
+            images = image_augment.random_augment(image_key, images, **self.config.image)
+        return images, label
+
+    def loss(self, variables: Variables, batch: tuple, key: jax.Array, train: bool) -> tuple[Metrics, Variables]:
+        images, labels = batch
+        (views, fused), changed = self.network(self.config.fusions).apply(
+            variables, images, train=train, rngs={"dropout": key}, mutable="batch_stats"
+        )
+        logits = jnp.concatenate([views, *(fused[name][:, None] for name in self.learned_fusions)], axis=1)
+        targets = optax.smooth_labels(jax.nn.one_hot(labels, logits.shape[-1]), self.config.label_smoothing * train)
+        losses = optax.softmax_cross_entropy(logits, targets[:, None])
+        metrics = {f"accuracy/{name}": head.argmax(-1) == labels for name, head in self._named(views, fused).items()}
+        loss = homoscedastic_loss(losses, variables["params"]["log_variances"])
+        return metrics | {"loss": loss, "cross_entropy": losses.mean(-1)}, changed
+
+    def _named(self, views: jax.Array, fused: dict[str, jax.Array]) -> dict[str, jax.Array]:
+        return {view: views[:, index] for index, view in enumerate(self.config.views)} | fused
+
+    def _predict(self, variables: Variables, images: jax.Array, fusions: Sequence[str]) -> dict[str, jax.Array]:
+        views, fused = self.network(fusions).apply(variables, images[None])
+        return {name: logits[0] for name, logits in self._named(views, fused).items()}  # type: ignore[arg-type]
+
+    def apply(self, variables: Variables, frames: jax.Array, length: jax.Array | int | None = None) -> jax.Array:
+        return self._predict(variables, self.render(frames, length), [self.config.fusion])[self.config.fusion]
+
+    def heads(self, variables: Variables, frames: jax.Array, length: jax.Array) -> dict[str, jax.Array]:
+        """Each view's own logits, and those of every fusion that was trained."""
+        return self._predict(variables, self.render(frames, length), self.config.fusions)
+
+
+def _trains_when_frozen(path: tuple[str, ...]) -> bool:
+    """The backbones rest, all but their BatchNorm."""
+    return path[0] not in ("encoder", "tuner") or "norm" in path[-2].lower()
+
+
+METHOD = E2eet

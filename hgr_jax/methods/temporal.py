@@ -1,0 +1,76 @@
+"""The default classifier: a small network on features that ignore place, size and speed."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from hgr_jax.data.types import Clip
+from hgr_jax.methods.base import Metrics, Phase, Variables
+from hgr_jax.methods.classification import ClassifierMethod, Clips
+from hgr_jax.metrics.calibration import fit_temperature
+from hgr_jax.models.temporal import TemporalNetwork
+from hgr_jax.ops import invariants
+from hgr_jax.ops.resample import fill_parts, resample
+
+
+class Temporal(ClassifierMethod):
+    @property
+    def network(self) -> TemporalNetwork:
+        config = self.config
+        return TemporalNetwork(len(self.task.classes), config.width, config.stages, config.dropout, self.dtype)
+
+    def init(self, key: jax.Array) -> Variables:
+        blank = jnp.zeros((1, 2 * self.config.frames, self.task.skeleton.num_joints, 3))
+        return {**self.network.init(key, self.features(blank)), "calibration": {"temperature": jnp.float32(1)}}
+
+    def phases(self) -> Sequence[Phase]:
+        return [
+            Phase("fit", self.config.fit, self.sample, self.loss, finish=self.calibrate),
+            Phase("refit", self.config.refit, self.sample, self.loss, learns_from_validation=True),
+        ]
+
+    def features(self, clips: jax.Array) -> list[jax.Array]:
+        """Of clips at twice `config.frames`. Averaging neighbours damps jitter."""
+        clips = (clips[:, ::2] + clips[:, 1::2]) / 2
+        return jax.vmap(lambda clip: invariants.clip_features(clip, self.task.skeleton))(clips)
+
+    def sample(self, clips: Clips, index: jax.Array, key: jax.Array, train: bool) -> tuple[jax.Array, jax.Array]:
+        frames, length, label = jax.tree.map(lambda values: values[index], clips)
+        count = 2 * self.config.frames
+        return (
+            self.disturb(key, frames, length, label, count)
+            if train
+            else (resample(frames, count, length=length), label)
+        )
+
+    def loss(self, variables: Variables, batch: tuple, key: jax.Array, train: bool) -> tuple[Metrics, Variables]:
+        frames, labels = batch
+        features, targets = self.features(frames), jax.nn.one_hot(labels, len(self.task.classes))
+        if train:
+            mix_key, key = jax.random.split(key)
+            share = jax.random.uniform(mix_key, labels.shape) ** 2 * self.config.mixup
+
+            def mix(values: jax.Array) -> jax.Array:
+                return values + jnp.expand_dims(share, range(1, values.ndim)) * (jnp.roll(values, 1, 0) - values)
+
+            features, targets = jax.tree.map(mix, (features, optax.smooth_labels(targets, self.config.smoothing)))
+        logits, changed = self.network.apply(variables, features, train=train, rngs=key, mutable="batch_stats")
+        return {"loss": optax.softmax_cross_entropy(logits, targets), "accuracy": logits.argmax(-1) == labels}, changed
+
+    def calibrate(self, variables: Variables, validation: Sequence[Clip]) -> Variables:
+        if not validation:
+            return variables
+        clips = self.pack(validation)
+        logits = jax.jit(jax.vmap(self.apply, (None, 0, 0)))(variables, clips.frames, clips.length)
+        return variables | {"calibration": {"temperature": jnp.float32(fit_temperature(logits, clips.label))}}
+
+    def apply(self, variables: Variables, frames: jax.Array, length: jax.Array | int | None = None) -> jax.Array:
+        filled, _ = fill_parts(frames, self.task.skeleton, length=length)
+        clip = resample(filled, 2 * self.config.frames, length=length)
+        logits = jnp.asarray(self.network.apply(variables, self.features(clip[None])))[0]
+        return logits / variables["calibration"]["temperature"]
+
+
+METHOD = Temporal

@@ -1,0 +1,105 @@
+"""Doždor, Hrkać and Kalafatić (2023): one GRU finds segments in a sliding window and another names them."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from hgr_jax.methods import windowed
+from hgr_jax.methods.base import Metrics, Phase, Variables
+from hgr_jax.methods.detection import NO_LABEL, Output
+from hgr_jax.methods.timeline import Timeline
+from hgr_jax.methods.windowed import Memory, Sample, scope, unscope
+from hgr_jax.models.window_networks import Localizer
+from hgr_jax.ops import tracking
+from hgr_jax.ops.resample import resample
+
+
+class TwoModel(windowed.WindowedMethod):
+    @property
+    def localizer(self) -> Localizer:
+        return Localizer(self.config.localizer_width)
+
+    def init(self, key: jax.Array) -> Variables:
+        first, second = jax.random.split(key)
+        blank = self.blank_features()
+        return unscope(localizer=self.localizer.init(first, blank), recognizer=self.recognizer.init(second, blank))
+
+    def phases(self) -> Sequence[Phase]:
+        return [
+            Phase(
+                name,
+                self.config[name],
+                sample,
+                loss,
+                trains=lambda path, name=name: path[0] == name,  # type: ignore[misc]
+                validation_size=windowed.VALIDATION_SAMPLES,
+            )
+            for name, sample, loss in (
+                ("localizer", self.sample_window, self.localizer_loss),
+                ("recognizer", self.sample_segment, self.recognizer_loss),
+            )
+        ]
+
+    def localizer_loss(self, variables: Variables, batch: Sample, key: jax.Array, train: bool) -> tuple[Metrics, dict]:
+        windows, labels = batch
+        taught = self.config.taught_frames if train else 1
+        logits = jnp.asarray(self.localizer.apply(scope(variables, "localizer"), windowed.batch_features(windows)))
+        logits, targets = logits[-taught:], labels.T[-taught:] != self.background
+        loss = optax.sigmoid_binary_cross_entropy(logits, targets).mean(0)
+        return {"loss": loss, "accuracy": (logits[-1] > 0) == targets[-1]}, {}
+
+    def sample_segment(self, timeline: Timeline, index: jax.Array, key: jax.Array, train: bool) -> Sample:
+        """A gesture, or a stretch of a pause that is as long as some gesture, resampled."""
+        kind_key, gesture_key, pause_key, jitter_key, key = jax.random.split(key, 5)
+        gesture = jax.random.choice(gesture_key, timeline.gestures)
+        length = jnp.diff(timeline.run[gesture])[0]
+        negative = jax.random.bernoulli(kind_key, self.config.negatives)
+        anchor = jnp.where(negative, jax.random.choice(pause_key, timeline.pauses), gesture)
+        pause = jnp.clip(jnp.array([-(length // 2), length - length // 2]), *(timeline.run[anchor] - anchor))
+        jitter = jax.random.uniform(jitter_key, (2,), minval=-1.0) * self.config.bound_jitter * length * train
+        start, end = jnp.where(negative, pause, jnp.array([0, length]) + jitter)
+        frames = timeline.read(jnp.linspace(start, end - 1, self.config.segment_frames), anchor)
+        return self.prepare(key, frames, train), timeline.label[anchor]
+
+    def localize(self, variables: Variables, window: jax.Array) -> jax.Array:
+        """The logit that the window ends in a gesture."""
+        return jnp.asarray(self.localizer.apply(scope(variables, "localizer"), windowed.sample_features(window)))[-1]
+
+    def recognize(self, variables: Variables, frames: jax.Array, length: jax.Array | None = None) -> jax.Array:
+        """The class logits of a segment: the first `length` of `frames`."""
+        segment = resample(frames, self.config.segment_frames, length=length)
+        return jnp.asarray(self.recognizer.apply(scope(variables, "recognizer"), windowed.sample_features(segment)))
+
+    def apply(self, variables: Variables, frames: jax.Array) -> dict[str, jax.Array]:
+        """The localizer's logit for the last window of `frames`, and the recognizer's for all of them."""
+        return {
+            "localizer": self.localize(variables, frames[-self.config.window :]),
+            "recognizer": self.recognize(variables, frames),
+        }
+
+    def init_memory(self) -> Memory:
+        return self.blank_memory(max(self.config.memory_frames, self.config.window))
+
+    def observe(
+        self, variables: Variables, memory: Memory, time: jax.Array, track: tracking.Track
+    ) -> tuple[Memory, Output]:
+        memory = memory.remember(time, track)
+        probability = jax.nn.sigmoid(self.localize(variables, memory.recall(time + self.window_offsets)))
+        memory = self.extend(memory, time, probability > self.config.threshold, track)
+        segment = memory.segment
+
+        def recognize() -> jax.Array:
+            start = jnp.maximum(segment.start, time + 1 - len(memory.ring))
+            frames = memory.recall(start + jnp.arange(len(memory.ring)))
+            return jax.nn.softmax(self.recognize(variables, frames, jnp.maximum(segment.end - start, 1)))
+
+        nothing = jax.nn.one_hot(self.background, self.background + 1)
+        probabilities = jax.lax.cond(segment.closed, recognize, lambda: nothing)
+        label = probabilities.argmax()
+        label = jnp.where(label == self.background, NO_LABEL, label)
+        return memory, Output(label, segment.start, segment.end, probabilities.max(), jnp.int32(NO_LABEL))
+
+
+METHOD = TwoModel

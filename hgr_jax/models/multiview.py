@@ -1,0 +1,78 @@
+"""The multi-stream network of Yusuf et al.: one encoder and one head for every view, and the fusions on top."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+from einops import rearrange
+
+from hgr_jax.models import fusion
+
+FUSIONS = ("tuner", "average", "concat", "attention")
+_VIEW_AXIS = "view"
+
+
+def _norm_across_views(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+    """Makes every BatchNorm, in whatever encoder, take its statistics over all views together.
+
+    Inference has one set of statistics for all views, so training must not give each view its own.
+    """
+    if isinstance(context.module, nn.BatchNorm):
+        object.__setattr__(context.module, "axis_name", _VIEW_AXIS)
+    return call(*args, **kwargs)
+
+
+def _encode(encoder: nn.Module, images: jax.Array, train: bool) -> jax.Array:
+    takes_train = "train" in inspect.signature(encoder.__call__).parameters
+    return fusion.pool(encoder(images, train=train) if takes_train else encoder(images))
+
+
+class MultiView(nn.Module):
+    """Pictures `[batch, view, height, width, 3]` to each view's logits `[batch, view, class]` and each fusion's.
+
+    Attributes:
+        encoder: Any module from pictures `[batch, height, width, 3]` to features or a feature map. It is given
+            `train=` if it takes it.
+        tuner: The same, for the pseudo-image. Only the `tuner` fusion needs it.
+    """
+
+    encoder: nn.Module
+    num_classes: int
+    fusions: tuple[str, ...] = ("average",)
+    tuner: nn.Module | None = None
+    tuner_size: int = 224
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, train: bool = False) -> tuple[jax.Array, dict[str, jax.Array]]:
+        def head(name: str, features: jax.Array) -> jax.Array:
+            return fusion.Head(self.num_classes, name=name)(features, train=train)
+
+        def stream(model: "MultiView", view: jax.Array) -> tuple[jax.Array, jax.Array]:
+            with nn.intercept_methods(_norm_across_views):
+                features = _encode(model.encoder, view, train)
+                return features, fusion.Head(self.num_classes, name="head", parent=model)(features, train=train)
+
+        features, logits = nn.vmap(
+            stream,
+            variable_axes={True: None},
+            split_rngs={"params": False, "dropout": True},
+            in_axes=1,
+            out_axes=1,
+            axis_name=_VIEW_AXIS,
+        )(self, images)
+
+        def tuner() -> jax.Array:
+            if self.tuner is None:
+                raise ValueError("The tuner fusion needs a `tuner` module.")
+            picture = fusion.pseudo_image(jax.nn.softmax(logits), self.tuner_size)
+            return head("tuner_head", _encode(self.tuner, picture, train))
+
+        fuse = {
+            "tuner": tuner,
+            "average": lambda: fusion.average(logits),
+            "concat": lambda: head("concat_head", rearrange(features, "batch view feature -> batch (view feature)")),
+            "attention": lambda: head("attention_head", fusion.ViewAttention(name="attention")(features)),
+        }
+        return logits, {name: fuse[name]() for name in self.fusions}
