@@ -16,13 +16,14 @@ def get_config():
 
     config.encoder = "resnet18"
     config.encoder_stages = 3
-    config.weights = "timm/{encoder}.a1_in1k"  # A Hugging Face id or a local folder. "" starts at random.
+    config.weights = "timm/{encoder}.tv_in1k"  # A Hugging Face id or a local folder. "" starts at random.
+    config.fixed_layers = ("conv1", "layer1")  # These keep their pretrained weights, and so need no backward pass.
     config.dtype = "bfloat16"
     config.fusions = ("tuner", "average", "concat", "attention")  # All of these are trained.
     config.fusion = "concat"  # The one that answers.
     config.tuner_size = 32
     config.tuner_stages = 2
-    config.tuner_weights = "timm/resnet18.a1_in1k"
+    config.tuner_weights = "timm/resnet18.tv_in1k"
 
     # At each size in turn the backbones are first frozen and then not. A last phase polishes at a lower rate.
     config.sizes = (64,)

@@ -9,13 +9,22 @@ def get_config():
     config = base_config("streaming")
     config.dataset = "simulated"
     config.threshold = 0.5  # The least score of an event. Higher: fewer false events and more misses.
-    config.width = 96
-    config.layers = 2
+    config.width = 80
+    config.layers = 3
     config.dropout = 0.1
     config.lags = (0.04, 0.16)  # Motion is measured over each of these.
-    config.delay = 0.16  # A frame is labelled this long after it came.
+    config.delay = 0.2  # A frame is labelled this long after it came.
     config.verdict = 0.4  # For this long after its end, the second head names a gesture.
-    config.tune_decoder = True
+
+    # Every combination is tried on validation data. Without any, each first value holds.
+    config.decoder = ConfigDict()
+    config.decoder.enter = (0.5, 0.3, 0.7)  # The probability of a gesture at which a segment begins.
+    config.decoder.stay = (0.6, 1.0)  # The share of that which keeps it going.
+    config.decoder.onset = (0.06,)  # This much gesture in a row opens a segment,
+    config.decoder.offset = (0.06,)  # and this much without closes it.
+    config.decoder.verdict = (0.4,)  # In naming a segment, the verdict weighs as much as this much of its frames.
+    config.decoder.shortest = (0.3, 0.2, 0.4)  # A shorter segment is widened to this.
+    config.decoder.echo = (0.3, 0.0)  # A gesture that goes on this soon after its event is not reported again.
 
     config.chunk = 3.2  # The length of a training sample.
     config.near_gestures = 0.6  # The share of samples drawn around gestures, each gesture alike.

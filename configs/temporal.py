@@ -10,17 +10,18 @@ def get_config():
     config.dataset = "simulated_clips"
     config.frames = 32  # A clip is resampled to this length.
     config.width = 128
-    config.stages = 3
-    config.dtype = "float32"
+    config.stages = 4
+    config.branches = ("path+pose+change",)
+    config.dtype = "bfloat16"
     config.dropout = 0.2
     config.smoothing = 0.1  # Of the labels.
-    config.mixup = 0.5  # The greatest share of another clip's features and label.
+    config.mixup = 0.0  # The greatest share of another clip's features and label.
 
     config.augment = ConfigDict()
     config.augment.performer = performer()
     config.augment.warp = 0.5  # The log of the greatest factor on the speed at any moment.
     config.augment.crop = 0.15  # The greatest share that is cut from each end.
-    config.augment.mirror = 0.0  # The share of clips that are mirrored.
+    config.augment.mirror = 0.3  # The share of clips that are mirrored.
 
     optimizer = {"batch_size": 32, "weight_decay": 0.1, "beta2": 0.99, "keep": "average"}
     config.fit = recipe(epochs=40, learning_rate=3e-3, **optimizer)

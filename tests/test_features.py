@@ -27,7 +27,7 @@ def window_features(frames):
 FUNCTIONS = {
     "window": window_features,
     "stream": lambda frames: invariants.stream_features(frames, LEAP, (1, 4)),
-    "clip": lambda frames: jnp.concatenate(invariants.clip_features(frames, LEAP), -1),
+    "clip": lambda frames: jnp.hstack(list(invariants.clip_features(frames, LEAP).values())),
 }
 JITTED = {name: jax.jit(function) for name, function in FUNCTIONS.items()}
 

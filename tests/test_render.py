@@ -9,7 +9,8 @@ from scipy.ndimage import uniform_filter1d
 
 from hgr_jax.errors import HgrError
 from hgr_jax.ops import draw
-from hgr_jax.ops.render import LIMB_COLORS, condense, resample_cubic, smooth
+from hgr_jax.ops.render import LIMB_COLORS, condense, smooth
+from hgr_jax.ops.resample import resample_cubic
 from hgr_jax.ops.views import VIEWS, camera_axes, view_angles, view_cameras
 from hgr_jax.skeletons import SKELETONS
 

@@ -1,8 +1,6 @@
 import runpy
 from pathlib import Path
 
-import chex
-import flax.linen as nn
 import huggingface_hub
 import jax
 import jax.numpy as jnp
@@ -12,7 +10,7 @@ import safetensors.numpy
 
 from hgr_jax.data.pretrained import read_pretrained
 from hgr_jax.errors import HgrError
-from hgr_jax.models.resnet import ResNet, resnet
+from hgr_jax.models.resnet import resnet
 from hgr_jax.models.resnet_weights import resnet_variables
 
 IMAGES = np.random.default_rng(0).random((2, 64, 70, 3), np.float32)
@@ -64,22 +62,6 @@ def test_bfloat16_products_stay_close():
 def test_weights_of_another_depth_are_refused(weights, name, message):
     with pytest.raises(HgrError, match=message):
         resnet_variables(imagenet(weights), shapes(resnet(name, stages=1)))
-
-
-def test_statistics_cover_mapped_views_as_they_do_leading_axes():
-    class Encoder(nn.Module):
-        axis_name: str | None = None
-
-        @nn.compact
-        def __call__(self, images):
-            return ResNet((1,), axis_name=self.axis_name)(images, train=True)
-
-    shared = {"params": None, "batch_stats": None}
-    mapped = nn.vmap(Encoder, variable_axes=shared, split_rngs={"params": False}, axis_name="view")("view")
-    views = np.stack([IMAGES, IMAGES**4])[:, :, :16, :16]
-    variables = jax.jit(Encoder().init)(jax.random.key(0), views)
-    results = jax.jit(lambda v: [m.apply(v, views, mutable="batch_stats") for m in (Encoder(), mapped)])(variables)
-    chex.assert_trees_all_close(*results, atol=1e-4)
 
 
 def test_unknown_networks_are_refused():

@@ -62,15 +62,22 @@ class E2eet(ClassifierMethod):
     def phases(self) -> Sequence[Phase]:
         config = self.config
 
-        def phase(name: str, size: int, epochs: int, learning_rate: float, **more: Any) -> Phase:
+        def phase(name: str, size: int, epochs: int, learning_rate: float, frozen: bool = False) -> Phase:
             recipe = ConfigDict(config.recipe.to_dict() | {"epochs": epochs, "learning_rate": learning_rate})
-            return Phase(f"{name}_{size}", recipe, functools.partial(self.sample, size=size), self.loss, **more)
+            trains = functools.partial(self.trains, frozen=frozen)
+            return Phase(f"{name}_{size}", recipe, functools.partial(self.sample, size=size), self.loss, trains)
 
         phases = []
         for size, frozen, unfrozen in zip(config.sizes, config.frozen_epochs, config.unfrozen_epochs, strict=True):
-            phases.append(phase("frozen", size, frozen, config.frozen_rate, trains=_trains_when_frozen))
+            phases.append(phase("frozen", size, frozen, config.frozen_rate, frozen=True))
             phases.append(phase("unfrozen", size, unfrozen, config.recipe.learning_rate))
         return [*phases, phase("polish", config.sizes[-1], config.polish_epochs, config.polish_rate)]
+
+    def trains(self, path: tuple[str, ...], *, frozen: bool) -> bool:
+        """Frozen backbones rest, all but their BatchNorm. The encoder's `config.fixed_layers` never learn."""
+        if path[0] == "encoder" and path[1].startswith(tuple(self.config.fixed_layers)):
+            return False
+        return not frozen or path[0] not in ("encoder", "tuner") or "norm" in path[-2].lower()
 
     def render(self, frames: jax.Array, length: jax.Array | int | None = None, size: int | None = None) -> jax.Array:
         """The views `[view, size, size, 3]` of a clip, as the network sees them."""
@@ -115,11 +122,6 @@ class E2eet(ClassifierMethod):
     def heads(self, variables: Variables, frames: jax.Array, length: jax.Array) -> dict[str, jax.Array]:
         """Each view's own logits, and those of every fusion that was trained."""
         return self._predict(variables, self.render(frames, length), self.config.fusions)
-
-
-def _trains_when_frozen(path: tuple[str, ...]) -> bool:
-    """The backbones rest, all but their BatchNorm."""
-    return path[0] not in ("encoder", "tuner") or "norm" in path[-2].lower()
 
 
 METHOD = E2eet

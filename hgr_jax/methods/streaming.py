@@ -14,7 +14,9 @@ from hgr_jax.methods.base import Metrics, Phase, Variables
 from hgr_jax.methods.detection import NO_LABEL, DetectorMethod, Output
 from hgr_jax.methods.timeline import Timeline, random_moment
 from hgr_jax.models.streaming import Heads, StreamingNetwork
-from hgr_jax.ops import augment, decode, invariants, tracking
+from hgr_jax.ops import augment, invariants, tracking
+
+_WARM_UP = 0.8  # Seconds.
 
 
 class Context(NamedTuple):
@@ -53,12 +55,16 @@ class Streaming(DetectorMethod):
     def delay(self) -> int:
         return self.to_frames(self.config.delay)
 
+    @property
+    def decoders(self) -> list[streaming_decoder.Settings]:
+        return streaming_decoder.candidates(self.config.decoder, self.task.fps)
+
     def features(self, frames: jax.Array) -> jax.Array:
         return invariants.stream_features(frames, self.task.skeleton, self.lags)
 
     def init(self, key: jax.Array) -> Variables:
         features = self.features(jnp.zeros((max(self.lags) + 1, self.task.skeleton.num_joints, 3)))
-        return {**self.network.init(key, features), "decoder": streaming_decoder.default_settings(self.task.fps)}
+        return {**self.network.init(key, features), "decoder": self.decoders[0]}
 
     def phases(self) -> Sequence[Phase]:
         return [
@@ -103,8 +109,10 @@ class Streaming(DetectorMethod):
         verdict = jnp.where(since <= patience, labels[jnp.maximum(last, 0)], self.background)
         # The verdict is free while a gesture is under way, and while it fades.
         asked = jnp.where(since <= patience, (since > 0) * self.config.emphasis, since > 1.5 * patience)
-        seen = (runs[jnp.maximum(last, 0), 0] != runs[0, 0]) | (since > 1.5 * patience) | (last > patience)
-        return Heads(labels[then], verdict), Heads(weight[then] * (time >= self.delay), asked * seen)
+        # A sample may begin inside a gesture. Asking for that at once would teach the network to fire on a cold start.
+        warm = (runs[:, 0] != runs[0, 0]) | ~gesture | (time >= self.to_frames(_WARM_UP))
+        weights = (weight * warm)[then] * (time >= self.delay), asked * warm[jnp.maximum(last, 0)]
+        return Heads(labels[then], verdict), Heads(*weights)
 
     def loss(self, variables: Variables, batch: Chunk, key: jax.Array, train: bool) -> tuple[Metrics, Variables]:
         features = jax.vmap(self.features, out_axes=1)(batch.frames)
@@ -118,14 +126,14 @@ class Streaming(DetectorMethod):
         return {"loss": frame + verdict, "frame_loss": frame, "verdict_loss": verdict}, changed
 
     def tune(self, variables: Variables, validation: Sequence[Recording]) -> Variables:
-        if not validation or not self.config.tune_decoder:
+        if not validation:
             return variables
 
         def listen(frames: jax.Array, fresh: jax.Array) -> Heads:
             context = self.init_memory().context
             return jax.lax.scan(lambda context, x: self.listen(variables, context, *x), context, (frames, fresh))[1]
 
-        return variables | {"decoder": streaming_decoder.tune(listen, self.pack(validation), self.delay, self.task.fps)}
+        return variables | {"decoder": streaming_decoder.tune(listen, self.pack(validation), self.decoders, self.delay)}
 
     def apply(self, variables: Variables, frames: jax.Array) -> Heads:
         """Both heads' logits at every frame. The first frame stands in for those before it."""
@@ -136,7 +144,7 @@ class Streaming(DetectorMethod):
     def init_memory(self) -> Memory:
         recent = jnp.zeros((max(self.lags), self.task.skeleton.num_joints, 3))
         context = Context(recent, jnp.zeros((self.config.layers, self.config.width)))
-        return Memory(context, streaming_decoder.Decoder(jnp.int32(0), decode.no_segment(self.background + 1)))
+        return Memory(context, streaming_decoder.start_decoder(self.background + 1))
 
     def listen(
         self, variables: Variables, context: Context, frame: jax.Array, fresh: jax.Array
@@ -151,7 +159,7 @@ class Streaming(DetectorMethod):
     ) -> tuple[Memory, Output]:
         context, heads = self.listen(variables, memory.context, track.frame, track.fresh)
         decoder, output = streaming_decoder.step(
-            variables["decoder"], memory.decoder, heads, time, delay=self.delay, fresh=track.fresh, stop=track.absent
+            variables["decoder"], memory.decoder, heads, time, track.fresh, track.absent, delay=self.delay
         )
         label = jnp.where(output.score >= self.config.threshold, output.label, NO_LABEL)
         return Memory(context, decoder), output._replace(label=label)

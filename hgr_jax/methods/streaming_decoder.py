@@ -3,11 +3,12 @@
 import itertools
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from ml_collections import ConfigDict
 from scipy import special
 
 from hgr_jax.events import Event
@@ -21,31 +22,45 @@ from hgr_jax.ops import augment, decode
 _log = logging.getLogger(__name__)
 
 Settings = dict[str, jax.Array]
-"""`enter` and `stay`: the probability of a gesture that begins a segment and that keeps one going. `onset` and
-`offset`: the run rules. `pad`: frames added at each end. `slope` and `bias`: the calibration of the score."""
+"""The chosen value of each key of `config.decoder`, durations in frames, and the score's `slope` and `bias`."""
+
+_DURATIONS = {
+    "onset": 1,
+    "offset": 1,
+    "verdict": 0,
+    "shortest": 0,
+    "echo": 0,
+}  # With the fewest frames that each may be.
 
 # Validation is played at these speeds and from these angles too, since a few clean recordings tell no settings apart.
 _REPLAYS = ((1.0, (0, 0, 0)), (0.8, (10, -15, 10)), (1.25, (-10, 15, -10)), (1.1, (10, 15, -10)))
 _MOST_FRAMES = 60_000  # Of validation data, which is plenty.
 _SURE = 1e-4
+_LIKELY = 0.7
 
 
 class Decoder(NamedTuple):
-    """The time at which the track began, and the segment."""
+    """The time at which the track began, the segment, and the label and end of the last likely event."""
 
     since: jax.Array
     segment: decode.Segment
+    last_label: jax.Array
+    last_end: jax.Array
 
 
-def _settings(fps: float, enter: float, stay: float, offset: float) -> Settings:
-    frames = {"onset": max(round(0.06 * fps), 1), "offset": max(round(offset * fps), 1), "pad": 0}
-    shares = {"enter": enter, "stay": stay, "slope": 1.0, "bias": 0.0}
-    return {key: jnp.int32(value) for key, value in frames.items()} | jax.tree.map(jnp.float32, shares)
+def start_decoder(num_classes: int) -> Decoder:
+    return Decoder(jnp.int32(0), decode.no_segment(num_classes), jnp.int32(NO_LABEL), jnp.int32(0))
 
 
-def default_settings(fps: float) -> Settings:
-    """What a model decodes with when there is no validation data."""
-    return _settings(fps, 0.5, 0.5, 0.1)
+def candidates(choices: ConfigDict, fps: float) -> list[Settings]:
+    """Every combination of the choices, not yet calibrated. The first is that of each first choice."""
+
+    def value(key: str, choice: float) -> Any:
+        return np.int32(max(round(choice * fps), _DURATIONS[key])) if key in _DURATIONS else np.float32(choice)
+
+    options = {key: dict.fromkeys(value(key, choice) for choice in each) for key, each in choices.items()}
+    options |= {"slope": {np.float32(1): None}, "bias": {np.float32(0): None}}
+    return [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
 
 
 def step(
@@ -53,65 +68,59 @@ def step(
     decoder: Decoder,
     heads: Heads,
     time: jax.Array,
-    *,
-    delay: int,
     fresh: jax.Array,
     stop: jax.Array,
+    *,
+    delay: int,
 ) -> tuple[Decoder, Output]:
-    """Takes the logits of frame `time`. Every segment that closes is put out, whatever its score."""
+    """Takes the logits of frame `time`. Every segment that closes is put out, whatever its score, but for an echo."""
     frame, verdict = jax.nn.softmax(jnp.stack(heads))
     since = jnp.where(fresh, time, decoder.since)
-    likely = 1 - frame[-1] > jnp.where(decoder.segment.open, settings["stay"], settings["enter"])
+    likely = 1 - frame[-1] > settings["enter"] * jnp.where(decoder.segment.open, settings["stay"], 1)
     rules = {"onset": settings["onset"], "offset": settings["offset"], "evidence": frame, "stop": stop}
     segment = decode.extend(decoder.segment, time - delay, likely & (time - delay >= since), **rules)
-    mean = segment.evidence[:-1] / jnp.maximum(segment.evidence.sum(), _SURE)
-    belief = (mean + verdict[:-1]) / 2
-    confidence = jnp.clip(belief.max(), _SURE, 1 - _SURE)
+    votes = segment.evidence + settings["verdict"] * verdict
+    belief = votes[:-1] / jnp.maximum(votes.sum(), _SURE)
+    pad = jnp.maximum(settings["shortest"] - (segment.end - segment.start), 0)
+    label, confidence = belief.argmax(), jnp.clip(belief.max(), _SURE, 1 - _SURE)
+    echo = (label == decoder.last_label) & (segment.start - decoder.last_end < settings["echo"])
     output = Output(
-        label=jnp.where(segment.closed, belief.argmax(), NO_LABEL),
-        start=jnp.maximum(segment.start - settings["pad"], since),
-        end=segment.end + settings["pad"],
+        label=jnp.where(segment.closed & ~echo, label, NO_LABEL),
+        start=jnp.maximum(segment.start - (pad - pad // 2), since),
+        end=segment.end + pad // 2,
         score=jax.nn.sigmoid(settings["slope"] * jnp.log(confidence / (1 - confidence)) + settings["bias"]),
-        current=jnp.where(segment.open, mean.argmax(), NO_LABEL),
+        current=jnp.where(segment.open, segment.evidence[:-1].argmax(), NO_LABEL),
     )
-    return Decoder(since, segment), output
+    noted = segment.closed & (confidence > _LIKELY)
+    last = jnp.where(noted, label, decoder.last_label), jnp.where(noted, segment.end, decoder.last_end)
+    return Decoder(since, segment, *last), output
 
 
-def tune(listen: Callable[[jax.Array, jax.Array], Heads], timeline: Timeline, delay: int, fps: float) -> Settings:
-    """Tries a grid of settings on validation recordings, calibrates each, and returns the best under `strict`.
+def tune(
+    listen: Callable[[jax.Array, jax.Array], Heads], timeline: Timeline, grid: Sequence[Settings], delay: int
+) -> Settings:
+    """Tries each of `grid` on validation recordings, calibrates it, and returns the best under `strict`.
 
     A hit counts for more the better its bounds are, so that settings differ even where all find every gesture.
     """
     frames, fresh, truth = _replay(timeline)
-    grid = [
-        _settings(fps, enter, enter * share, offset)
-        for enter, share, offset in itertools.product((0.35, 0.5, 0.65, 0.8), (0.6, 1.0), (0.08, 0.12))
-    ]
+    heads = jax.jit(listen)(frames, fresh)
 
     @jax.jit
-    def decode_all(frames: jax.Array, fresh: jax.Array, grid: Settings) -> Output:
-        heads = listen(frames, fresh)
+    def run(settings: Settings, heads: Heads, fresh: jax.Array) -> Output:
         inputs = heads, jnp.arange(len(fresh)), fresh, jnp.roll(fresh, -1)
+        start = start_decoder(heads.frame.shape[-1])
+        return jax.lax.scan(lambda decoder, frame: step(settings, decoder, *frame, delay=delay), start, inputs)[1]
 
-        def run(settings: Settings) -> Output:
-            start = Decoder(jnp.int32(0), decode.no_segment(heads.frame.shape[-1]))
-            return jax.lax.scan(
-                lambda state, x: step(settings, state, x[0], x[1], delay=delay, fresh=x[2], stop=x[3]), start, inputs
-            )[1]
+    def judge(settings: Settings) -> tuple[float, Settings]:
+        output = jax.device_get(run(settings, heads, fresh))
+        rows = zip(*(column[output.label >= 0].tolist() for column in output), strict=True)
+        quality, *line = _judge(
+            truth, [Event(str(label), start, end, None, score) for label, start, end, score, _ in rows]
+        )
+        return quality, settings | dict(zip(("slope", "bias"), jnp.float32(line), strict=True))
 
-        return jax.vmap(run)(grid)
-
-    outputs = jax.device_get(decode_all(frames, fresh, jax.tree.map(lambda *values: np.stack(values), *grid)))
-    trials = []
-    for settings, *rows in zip(grid, *outputs[:4], strict=True):
-        found = list(zip(*(row[rows[0] >= 0].tolist() for row in rows), strict=True))
-        for pad in sorted({round(seconds * fps) for seconds in (0, 0.02, 0.04)}):
-            events = [Event(str(label), start - pad, end + pad, score=score) for label, start, end, score in found]
-            quality, slope, bias = _judge(truth, events)
-            trials.append(
-                (quality, settings | {"pad": np.int32(pad), "slope": np.float32(slope), "bias": np.float32(bias)})
-            )
-    quality, best = max(trials, key=lambda trial: trial[0])
+    quality, best = max(map(judge, grid), key=lambda trial: trial[0])
     chosen = ", ".join(f"{key} {float(value):.3g}" for key, value in best.items())
     _log.info("Decoder chosen on validation data, with quality %.3f: %s.", quality, chosen)
     return best
@@ -143,4 +152,4 @@ def _judge(truth: Sequence[Event], events: Sequence[Event]) -> tuple[float, floa
     kept = [event for event, logit in zip(events, logits, strict=True) if slope * logit + bias >= 0]
     pairs = [(hits[event], event) for event in kept if event in hits]
     shares = [overlap(a, b) / (max(a.end, b.end) - min(a.start, b.start)) for a, b in pairs]
-    return (len(pairs) + sum(shares)) / 2 / max(len(truth) + len(kept) - len(pairs), 1), slope, bias
+    return (3 * len(pairs) + sum(shares)) / 4 / max(len(truth) + len(kept) - len(pairs), 1), slope, bias

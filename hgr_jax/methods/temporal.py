@@ -10,16 +10,19 @@ from hgr_jax.data.types import Clip
 from hgr_jax.methods.base import Metrics, Phase, Variables
 from hgr_jax.methods.classification import ClassifierMethod, Clips
 from hgr_jax.metrics.calibration import fit_temperature
-from hgr_jax.models.temporal import TemporalNetwork
+from hgr_jax.models.temporal import Branches, TemporalNetwork
 from hgr_jax.ops import invariants
 from hgr_jax.ops.resample import fill_parts, resample
 
 
 class Temporal(ClassifierMethod):
     @property
-    def network(self) -> TemporalNetwork:
+    def network(self) -> Branches:
         config = self.config
-        return TemporalNetwork(len(self.task.classes), config.width, config.stages, config.dropout, self.dtype)
+        shape = len(self.task.classes), config.width, config.stages, config.dropout, self.dtype
+        return Branches(
+            [TemporalNetwork(*shape) for _ in config.branches], [text.split("+") for text in config.branches]
+        )
 
     def init(self, key: jax.Array) -> Variables:
         blank = jnp.zeros((1, 2 * self.config.frames, self.task.skeleton.num_joints, 3))
@@ -31,7 +34,7 @@ class Temporal(ClassifierMethod):
             Phase("refit", self.config.refit, self.sample, self.loss, learns_from_validation=True),
         ]
 
-    def features(self, clips: jax.Array) -> list[jax.Array]:
+    def features(self, clips: jax.Array) -> dict[str, jax.Array]:
         """Of clips at twice `config.frames`. Averaging neighbours damps jitter."""
         clips = (clips[:, ::2] + clips[:, 1::2]) / 2
         return jax.vmap(lambda clip: invariants.clip_features(clip, self.task.skeleton))(clips)
@@ -57,7 +60,8 @@ class Temporal(ClassifierMethod):
 
             features, targets = jax.tree.map(mix, (features, optax.smooth_labels(targets, self.config.smoothing)))
         logits, changed = self.network.apply(variables, features, train=train, rngs=key, mutable="batch_stats")
-        return {"loss": optax.softmax_cross_entropy(logits, targets), "accuracy": logits.argmax(-1) == labels}, changed
+        loss = optax.softmax_cross_entropy(logits if train else logits.mean(1, keepdims=True), targets[:, None])
+        return {"loss": loss.mean(1), "accuracy": logits.mean(1).argmax(-1) == labels}, changed
 
     def calibrate(self, variables: Variables, validation: Sequence[Clip]) -> Variables:
         if not validation:
@@ -69,7 +73,7 @@ class Temporal(ClassifierMethod):
     def apply(self, variables: Variables, frames: jax.Array, length: jax.Array | int | None = None) -> jax.Array:
         filled, _ = fill_parts(frames, self.task.skeleton, length=length)
         clip = resample(filled, 2 * self.config.frames, length=length)
-        logits = jnp.asarray(self.network.apply(variables, self.features(clip[None])))[0]
+        logits = jnp.asarray(self.network.apply(variables, self.features(clip[None])))[0].mean(0)
         return logits / variables["calibration"]["temperature"]
 
 

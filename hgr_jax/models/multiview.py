@@ -1,8 +1,6 @@
 """The multi-stream network of Yusuf et al.: one encoder and one head for every view, and the fusions on top."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,17 +9,6 @@ from einops import rearrange
 from hgr_jax.models import fusion
 
 FUSIONS = ("tuner", "average", "concat", "attention")
-_VIEW_AXIS = "view"
-
-
-def _norm_across_views(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-    """Makes every BatchNorm, in whatever encoder, take its statistics over all views together.
-
-    Inference has one set of statistics for all views, so training must not give each view its own.
-    """
-    if isinstance(context.module, nn.BatchNorm):
-        object.__setattr__(context.module, "axis_name", _VIEW_AXIS)
-    return call(*args, **kwargs)
 
 
 def _encode(encoder: nn.Module, images: jax.Array, train: bool) -> jax.Array:
@@ -50,18 +37,17 @@ class MultiView(nn.Module):
             return fusion.Head(self.num_classes, name=name)(features, train=train)
 
         def stream(model: "MultiView", view: jax.Array) -> tuple[jax.Array, jax.Array]:
-            with nn.intercept_methods(_norm_across_views):
-                features = _encode(model.encoder, view, train)
-                return features, fusion.Head(self.num_classes, name="head", parent=model)(features, train=train)
+            features = _encode(model.encoder, view, train)
+            return features, fusion.Head(self.num_classes, name="head", parent=model)(features, train=train)
 
-        features, logits = nn.vmap(
-            stream,
-            variable_axes={True: None},
-            split_rngs={"params": False, "dropout": True},
-            in_axes=1,
-            out_axes=1,
-            axis_name=_VIEW_AXIS,
-        )(self, images)
+        if train:
+            # Inference has one set of BatchNorm statistics for all views, so training must not give each view its
+            # own, as a map would. Folding the views into the batch is the same map with shared statistics.
+            outputs = stream(self, rearrange(images, "batch view ... -> (batch view) ..."))
+            features, logits = (output.reshape(*images.shape[:2], -1) for output in outputs)
+        else:
+            shared = {"variable_axes": {True: None}, "split_rngs": {"params": False}}
+            features, logits = nn.vmap(stream, in_axes=1, out_axes=1, **shared)(self, images)  # type: ignore[arg-type]
 
         def tuner() -> jax.Array:
             if self.tuner is None:

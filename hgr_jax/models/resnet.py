@@ -24,14 +24,13 @@ class ConvNorm(nn.Module):
     size: int
     stride: int = 1
     dtype: DTypeLike = jnp.float32
-    axis_name: str | None = None
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         init = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
         kernel = self.param("kernel", init, (self.size, self.size, x.shape[-1], self.features))
         x = conv.conv(x, kernel, stride=self.stride, dtype=self.dtype)
-        return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-5, axis_name=self.axis_name, name="norm")(x)
+        return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-5, name="norm")(x)
 
 
 class Block(nn.Module):
@@ -41,11 +40,10 @@ class Block(nn.Module):
     stride: int
     bottleneck: bool
     dtype: DTypeLike = jnp.float32
-    axis_name: str | None = None
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        layer = functools.partial(ConvNorm, dtype=self.dtype, axis_name=self.axis_name)
+        layer = functools.partial(ConvNorm, dtype=self.dtype)
         if self.bottleneck:
             layers = [(self.width, 1, 1), (self.width, 3, self.stride), (4 * self.width, 1, 1)]
         else:
@@ -65,26 +63,24 @@ class ResNet(nn.Module):
         blocks: The number of blocks in each stage.
         num_classes: If set, the result is `[..., num_classes]` logits of the averaged feature map.
         dtype: The type that the convolutions multiply in. Weights, statistics and features stay float32.
-        axis_name: A mapped axis that BatchNorm's statistics cover, as they do all leading axes.
     """
 
     blocks: tuple[int, ...]
     bottleneck: bool = False
     num_classes: int | None = None
     dtype: DTypeLike = jnp.float32
-    axis_name: str | None = None
 
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
         x = (images.reshape(-1, *images.shape[-3:]) - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_STD)
-        x = ConvNorm(64, 7, 2, self.dtype, self.axis_name, name="conv1")(x, train)
+        x = ConvNorm(64, 7, 2, self.dtype, name="conv1")(x, train)
         # ReLU commutes with a maximum, and after it has a quarter of the pixels.
         x = nn.relu(conv.max_pool(x))
         for stage, count in enumerate(self.blocks):
             for block in range(count):
                 stride = 2 if stage > 0 and block == 0 else 1
                 name = f"layer{stage + 1}_{block}"
-                x = Block(64 * 2**stage, stride, self.bottleneck, self.dtype, self.axis_name, name=name)(x, train)
+                x = Block(64 * 2**stage, stride, self.bottleneck, self.dtype, name=name)(x, train)
         if self.num_classes is not None:
             x = nn.Dense(self.num_classes, name="fc")(x.mean((1, 2)))
         return x.reshape(*images.shape[:-3], *x.shape[1:])
@@ -96,7 +92,6 @@ def resnet(
     stages: int = 4,
     num_classes: int | None = None,
     dtype: DTypeLike = jnp.float32,
-    axis_name: str | None = None,
 ) -> ResNet:
     """The ResNet of that name, cut after its first `stages` stages."""
     if name not in RESNETS:
@@ -104,4 +99,4 @@ def resnet(
     blocks, bottleneck = RESNETS[name]
     if not 1 <= stages <= len(blocks):
         raise HgrError(f"A ResNet has 1 to {len(blocks)} stages, not {stages}.")
-    return ResNet(blocks[:stages], bottleneck, num_classes, dtype, axis_name)
+    return ResNet(blocks[:stages], bottleneck, num_classes, dtype)

@@ -1,6 +1,6 @@
 """A small convolutional classifier over the frames of a clip."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import flax.linen as nn
 import jax
@@ -47,3 +47,17 @@ class TemporalNetwork(nn.Module):
             hidden = nn.relu(hidden + layer(_with_neighbours(inner), self.width))
         pooled = jnp.concatenate([hidden.mean(1), hidden.max(1)], axis=-1)
         return Dense(self.num_classes)(nn.Dropout(self.dropout, deterministic=not train)(pooled))
+
+
+class Branches(nn.Module):
+    """Several networks that each read some of the groups. Returns their logits `[batch, branch, class]`.
+
+    Each is trained to answer alone, so none can lean on a group that only the training subjects make easy.
+    """
+
+    networks: Sequence[nn.Module]
+    reads: Sequence[Sequence[str]]
+
+    def __call__(self, groups: Mapping[str, jax.Array], *, train: bool = False) -> jax.Array:
+        pairs = zip(self.networks, self.reads, strict=True)
+        return jnp.stack([network([groups[name] for name in names], train=train) for network, names in pairs], axis=1)

@@ -67,8 +67,8 @@ def _squash(motion: jax.Array) -> jax.Array:
     return motion * jax.lax.rsqrt(jnp.abs(motion) + 0.02)
 
 
-def clip_features(frames: jax.Array, skeleton: Skeleton) -> list[jax.Array]:
-    """Three groups of features `[time, feature]` of a whole clip: its trajectory, its poses and their change."""
+def clip_features(frames: jax.Array, skeleton: Skeleton) -> dict[str, jax.Array]:
+    """Three groups of features `[time, feature]` of a whole clip: its `path`, each `pose` and their `change`."""
     frames = beside_present(frames, skeleton)
     frames -= frames[0, 0]
     frames /= hand_size(frames, skeleton).mean()
@@ -82,4 +82,5 @@ def clip_features(frames: jax.Array, skeleton: Skeleton) -> list[jax.Array]:
     distances = euclidean_distances(frames[:, keys])
     pose = jnp.concatenate([_flat(local), _flat(directions), distances], axis=-1)
     change = jnp.concatenate([_flat(local), distances], axis=-1)
-    return [trajectory, pose, jnp.concatenate([change - change.mean(0), _squash(velocities(change))], axis=-1)]
+    change = jnp.concatenate([change - change.mean(0), _squash(velocities(change))], axis=-1)
+    return {"path": trajectory, "pose": pose, "change": change}

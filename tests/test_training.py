@@ -1,0 +1,192 @@
+"""The trainer and the saved format, driven through a small method of a user's own."""
+
+import dataclasses
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import chex
+import filelock
+import jax
+import numpy as np
+import optax
+import pytest
+from tiny_method import DATASET, Tiny, tiny_config
+
+import hgr_jax as hgr
+from hgr_jax.config import recipe
+from hgr_jax.data import splits
+from hgr_jax.training import checkpoints, schedules
+
+
+def train(workdir, dataset=DATASET, **overrides):
+    metrics = hgr.train(tiny_config(**overrides), workdir, method=Tiny, dataset=dataset)
+    return metrics, hgr.load(workdir / "model", method=Tiny).variables
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("tiny")
+    return workdir, *train(workdir)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def test_a_users_own_method_and_data_train_score_and_log(run):
+    workdir, metrics, _ = run
+    assert metrics == json.loads((workdir / "metrics.json").read_text())
+    assert metrics["test"]["accuracy"] > 0.9
+    assert [record["phase"] for record in metrics["history"]] == ["first"] * 3 + ["second"] * 3
+    assert b"second/validation/loss" in next((workdir / "tensorboard").iterdir()).read_bytes()
+
+
+def test_one_seed_gives_one_result(run, tmp_path):
+    chex.assert_trees_all_equal(train(tmp_path / "same")[1], run[2])
+    assert not np.allclose(train(tmp_path / "other", seed=1)[1]["params"]["kernel"], run[2]["params"]["kernel"])
+
+
+def test_validation_leaves_out_the_padding_of_its_last_batch(run):
+    workdir, metrics, _ = run
+    clips = splits.hold_out(DATASET.train, 0.2)[1]
+    assert len(clips) % 8
+    rows = hgr.load(workdir / "model", method=Tiny).probabilities([clip.frames for clip in clips])
+    loss = -np.mean([np.log(row[DATASET.labels.index(clip.label)]) for row, clip in zip(rows, clips, strict=True)])
+    assert metrics["history"][-1]["validation"]["loss"] == pytest.approx(loss, rel=1e-3)
+
+
+@pytest.mark.parametrize("saves", [1, 4, 8])
+def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path, monkeypatch, saves):
+    save, steps = checkpoints.Checkpoints.save, []
+
+    def save_then_die(self, progress, state):
+        save(self, progress, state)
+        steps.append(progress.step)
+        if len(steps) == saves:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoints.Checkpoints, "save", save_then_die)
+        train(tmp_path, checkpoint_seconds=0)
+    metrics, variables = train(tmp_path)
+    assert metrics["resumed_from_step"] == steps[-1] > 0
+    chex.assert_trees_all_equal(variables, run[2])
+    assert [record["train"] for record in metrics["history"]] == [record["train"] for record in run[1]["history"]]
+
+
+def test_four_devices_give_the_losses_of_one(run, tmp_path):
+    script = "import sys, hgr_jax as h, tiny_method as t; h.train(t.tiny_config(), sys.argv[1], method=t.Tiny, dataset=t.DATASET)"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, env=environment, check=True)
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["devices"].startswith("4 x")
+    losses = [[record["train"]["loss"] for record in each["history"]] for each in (metrics, run[1])]
+    np.testing.assert_allclose(*losses, rtol=1e-3)
+
+
+def test_a_finished_run_is_left_alone_and_another_is_refused(run):
+    workdir, metrics, _ = run
+    before = snapshot(workdir)
+    assert train(workdir)[0] == metrics
+    with pytest.raises(hgr.HgrError, match="seed: 0 -> 5"):
+        train(workdir, seed=5)
+    with pytest.raises(hgr.HgrError, match="training data"):
+        train(workdir, dataclasses.replace(DATASET, train=DATASET.train[1:]))
+    with filelock.FileLock(workdir / ".lock"), pytest.raises(hgr.HgrError, match="Another process"):
+        train(workdir)
+    assert snapshot(workdir) == before
+
+
+def test_a_users_own_files_are_never_overwritten(tmp_path):
+    (tmp_path / "metrics.json").write_text("mine")
+    with pytest.raises(hgr.HgrError, match="would be overwritten"):
+        train(tmp_path)
+    assert (tmp_path / "metrics.json").read_text() == "mine"
+
+
+def test_a_diverged_loss_stops_the_run(tmp_path):
+    with pytest.raises(hgr.HgrError, match="diverged"):
+        train(tmp_path, **{"first.learning_rate": 1e38})
+    assert not (tmp_path / "model").exists()
+
+
+def test_an_unknown_label_is_named(tmp_path):
+    clips = [*DATASET.train, dataclasses.replace(DATASET.train[0], name="odd.npy", label="wave")]
+    with pytest.raises(hgr.HgrError, match=r"odd\.npy has the label 'wave'"):
+        train(tmp_path, dataclasses.replace(DATASET, train=clips))
+
+
+def test_the_range_test_finds_a_rate_that_learns(tmp_path):
+    metrics, _ = train(tmp_path, **{"first.learning_rate": 0, "second.epochs": 0, "first.epochs": 10})
+    assert 1e-3 < metrics["history"][0]["learning_rate"] < 0.11
+    assert metrics["test"]["accuracy"] > 0.9
+
+
+def test_the_suggested_rate_lies_before_the_loss_breaks_down():
+    rates = schedules.RANGE_TEST_RATES
+    losses = np.where(rates < 0.3, np.square(np.log10(rates) + 3), np.nan)
+    assert schedules.suggest_rate(rates, losses) == pytest.approx(1e-4, rel=0.2)
+
+
+def test_plateau_reduction_matches_optax():
+    losses = np.random.default_rng(0).uniform(1, 2, 30).tolist()
+    plateau = optax.contrib.reduce_on_plateau(patience=4, rtol=1e-9)
+    state = plateau.init({"weight": np.zeros(1, np.float32)})
+    for count, loss in enumerate(losses, 1):
+        _, state = plateau.update({}, state, value=loss)
+        assert schedules.plateau_factor(losses[:count], 4) == pytest.approx(float(state.scale), rel=1e-4)
+    assert state.scale < 0.1
+
+
+def test_flat_then_cosine():
+    shares = schedules.schedule(recipe(schedule="flat_cosine"), 400)
+    np.testing.assert_allclose(shares[[0, 300, 350, 399]], [1, 1, 0.5, 0], atol=1e-3)
+
+
+def test_folds_are_disjoint_cover_everything_and_keep_subjects_together():
+    clips = [dataclasses.replace(clip, subject=str(index % 11)) for index, clip in enumerate(DATASET.train)]
+    folds = [splits.hold_out(clips, 0.2, fold) for fold in range(5)]
+    assert sorted(clip.name for _, held in folds for clip in held) == sorted(clip.name for clip in clips)
+    for kept, held in folds:
+        assert len(kept) + len(held) == len(clips)
+        assert not {clip.subject for clip in kept} & {clip.subject for clip in held}
+    assert {clip.label for clip in splits.hold_out(DATASET.train, 0.1)[1]} == set(DATASET.labels)
+
+
+def test_the_random_split_is_70_to_30():
+    mixed = splits.random_split(DATASET)
+    assert (len(mixed.train), len(mixed.test)) == (63, 27)
+    assert {*mixed.train, *mixed.test} == {*DATASET.train, *DATASET.test}
+    assert {*mixed.train} & {*DATASET.test}
+
+
+def edit_description(folder, **changes):
+    file = folder / "model.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: (folder / "model.json").unlink(), "no saved model"),
+        (lambda folder: (folder / "model.json").write_text('{"format'), "damaged"),
+        (lambda folder: edit_description(folder, format_version=99), "Upgrade"),
+        (lambda folder: shutil.rmtree(folder / "weights"), "missing"),
+        (lambda folder: [file.write_bytes(b"") for file in (folder / "weights").rglob("d/*")], "damaged"),
+    ],
+)
+def test_a_damaged_model_gets_a_clear_error(run, tmp_path, damage, cause):
+    damage(shutil.copytree(run[0] / "model", tmp_path / "model"))
+    with pytest.raises(hgr.HgrError, match=cause):
+        hgr.load(tmp_path / "model", method=Tiny)
+
+
+def test_a_model_needs_nothing_but_its_folder_and_names_no_code(run, tmp_path):
+    folder = shutil.copytree(run[0] / "model", tmp_path / "moved")
+    chex.assert_trees_all_equal(jax.device_get(hgr.load(folder, method=Tiny).variables), jax.device_get(run[2]))
+    with pytest.raises(hgr.HgrError, match="no built-in method named 'tiny'"):
+        hgr.load(folder)
