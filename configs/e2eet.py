@@ -8,11 +8,12 @@ from hgr_jax.config import base_config, performer, recipe
 def get_config():
     config = base_config("e2eet")
     config.dataset = "simulated_clips"
-    config.views = ("front-away", "custom", "top-down")
+    config.views = ("front-away", "custom", "front-to")
     config.steps = 250  # Dots in a trail.
     config.smoothing = 1  # Steps in the moving average. 1: off.
     config.padding = 0.125
     config.thickness = 1.0
+    config.rewound = ("front-to",)  # Drawn backwards in time, so as to show the start of the gesture. Not in the paper.
 
     config.encoder = "resnet18"
     config.encoder_stages = 3

@@ -10,9 +10,8 @@ from hgr_jax.config import load_config
 
 def get_config():
     config = load_config("e2eet", {"dataset": "shrec17", "num_classes": 14})
-    config.views = ("front-away", "custom", "front-to")
     config.update(encoder="resnet50", encoder_stages=4, fixed_layers=(), tuner_size=224, tuner_stages=4)
-    config.update(fusions=("tuner", "average"), fusion="tuner", label_smoothing=0.0)
+    config.update(fusions=("tuner", "average"), fusion="tuner", label_smoothing=0.0, rewound=())
     config.update(sizes=(224, 276, 328, 380), frozen_epochs=(20, 10, 5, 5), unfrozen_epochs=(20, 10, 5, 5))
     config.update(frozen_rate=0.0, polish_epochs=5, polish_rate=3e-6, augment_images=True)
     config.recipe.update(learning_rate=0.0, schedule="flat_cosine", keep="last", weight_decay=0.01)

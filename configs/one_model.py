@@ -7,7 +7,7 @@ def get_config():
     config = load_config("two_model", {"method": "one_model", "recognizer.steps_per_epoch": 32}).unlock()
     for key in (
         *("localizer", "localizer_width", "threshold", "taught_frames"),
-        *("segment_frames", "memory_frames", "negatives", "bound_jitter"),
+        *("segment_frames", "memory_frames", "negatives", "fragments", "bound_jitter"),
     ):
         del config[key]
     return config

@@ -13,7 +13,7 @@ def get_config():
     config.offset = 10  # Other frames in a row that close it.
     config.threshold = 0.5
     config.localizer_width = 64
-    config.recognizer_width = 128
+    config.recognizer_width = 64
     config.dropout = 0.2
     config.negatives = 0.25  # The share of the recognizer's samples that come from pauses.
 
@@ -22,6 +22,7 @@ def get_config():
     config.taught_frames = 1  # How many of a window's last frames enter the localizer's loss.
     config.near_gestures = 0.0  # The share of windows drawn around gestures, each gesture alike.
     config.bound_jitter = 0.0  # The share of its length by which each end of a training segment may move.
+    config.fragments = 0.0  # The share of its samples that are too little of a gesture, and so no gesture.
     config.rotation = 0.0  # Degrees about each axis.
     config.stretch = 0.0  # Log of the greatest stretch of an axis.
     config.speed = 0.0  # Log of the greatest change of speed.

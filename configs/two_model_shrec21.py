@@ -10,8 +10,9 @@ from hgr_jax.config import load_config
 
 def get_config():
     samples = {"rotation": 15, "stretch": 0.15, "speed": 0.3, "bound_jitter": 0.25, "near_gestures": 0.3}
-    targets = {"taught_frames": 10, "delay": 8, "negatives": 0.4}
+    targets = {"taught_frames": 15, "delay": 12, "negatives": 0.45, "fragments": 0.15}
     config = load_config("two_model_shrec21_paper", samples | targets)
-    config.localizer.update(epochs=50, schedule="cosine", keep="average", learning_rate=3e-3)
-    config.recognizer.update(epochs=60, schedule="cosine", keep="average", learning_rate=3e-3)
+    optimizer = {"schedule": "cosine", "keep": "average", "learning_rate": 3e-3, "weight_decay": 0.1}
+    config.localizer.update(optimizer, epochs=120)
+    config.recognizer.update(optimizer, epochs=200)
     return config

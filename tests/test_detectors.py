@@ -15,6 +15,7 @@ from hgr_jax.metrics.events import score_events
 RECORDINGS = [simulator.simulate_recording(seed, hand="right") for seed in range(10_000, 10_006)]
 FRAMES = RECORDINGS[0].frames
 BRIEF = {"recognizer_width": 32, "recognizer.epochs": 1, "recognizer.steps_per_epoch": 300, "score_test": False}
+BRIEF |= {"near_gestures": 0.7, "rotation": 5}
 BRIEF |= {"recognizer.learning_rate": 5e-3, "recognizer.batch_size": 32, "validation_fraction": 0.05}
 LOCALIZER = {"localizer_width": 32, "localizer.epochs": 1, "localizer.steps_per_epoch": 300}
 LOCALIZER |= {"localizer.learning_rate": 5e-3, "localizer.batch_size": 32}

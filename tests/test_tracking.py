@@ -94,8 +94,12 @@ def test_a_day_long_pause_is_a_short_run_of_lost_ticks():
 
 
 @pytest.mark.parametrize(
-    ("times", "cause"), [([0, 1, 0.5], "never go back"), ([0, np.nan], "nan"), ([0, 33, 66, 99], "seconds")]
+    ("times", "cause"),
+    [([0, 1, 0.5], "never go back"), ([0, np.nan], "nan"), (range(0, 999, 33), "seconds"), ([5] * 20, "0 s apart")],
 )
 def test_the_clock_refuses_times_that_are_not_seconds(times, cause):
     with pytest.raises(HgrError, match=cause):
-        Clock(50.0).check(np.array(times, float))
+        clock = Clock(50.0)
+        for time in np.array(times, float)[:, None]:
+            clock.check(time)
+            clock.resample(HAND[None], time)

@@ -79,7 +79,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path, monkeypat
 
 
 def test_four_devices_give_the_losses_of_one(run, tmp_path):
-    script = "import sys, hgr_jax as h, tiny_method as t; h.train(t.tiny_config(), sys.argv[1], method=t.Tiny, dataset=t.DATASET)"
+    script = (
+        "import sys, hgr_jax, tiny_method as t\n"
+        "hgr_jax.train(t.tiny_config(), sys.argv[1], method=t.Tiny, dataset=t.DATASET)"
+    )
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, env=environment, check=True)
     metrics = json.loads((tmp_path / "metrics.json").read_text())

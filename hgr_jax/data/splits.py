@@ -14,7 +14,7 @@ def labels_of(example: Clip | Recording) -> list[str]:
     return [example.label] if isinstance(example, Clip) else [event.label for event in example.events]
 
 
-def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Any, Any]:
+def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Examples, Examples]:
     """Splits examples into (train, validation), with about `fraction` of each class in validation.
 
     A subject stays on one side where subjects are known, and a recording always does. The folds of one `fraction`
@@ -43,15 +43,15 @@ def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Any, A
         place[group] = best = min(range(folds), key=lambda index: (costs[index], sizes[index]))
         filled[best] += counts[group]
         sizes[best] += 1
-    held = [place[group] == fold for group in groups]
-    return tuple(
-        [example for example, out in zip(examples, held, strict=True) if out == side] for side in (False, True)
-    )  # type: ignore[return-value]
+    sides: tuple[list, list] = ([], [])
+    for group, example in zip(groups, examples, strict=True):
+        sides[place[group] == fold].append(example)
+    return sides
 
 
 def random_split(dataset: Dataset) -> Dataset:
     """The 70:30 split of Yusuf et al.: at random by example, so that subjects lie on both sides."""
-    examples: list[Any] = [*dataset.train, *dataset.test]
+    examples = [*dataset.train, *dataset.test]
     order = np.random.default_rng(0).permutation(len(examples))
     train, test = ([examples[index] for index in sorted(part)] for part in np.split(order, [round(0.7 * len(order))]))
     return dataclasses.replace(dataset, train=train, test=test)

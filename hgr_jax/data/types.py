@@ -29,7 +29,7 @@ class Clip:
     subject: str | None = None
 
 
-Examples = Sequence[Recording] | Sequence[Clip]
+Examples = Sequence[Recording | Clip]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from hgr_jax.ops.tracking import GAP_SECONDS
 
 LOWEST_FPS = 4.0  # Any slower, and the time between two frames would be a gap that ends a gesture.
 _REMEMBERED_SECONDS = 3600  # A gesture that lasts longer is reported from this far back.
+_TRIAL_FRAMES = 16  # Times in another unit than seconds show within this many frames.
 _SLACK = 1e-4  # Of a frame. A tick this close after a frame falls on it.
 
 
@@ -28,6 +29,7 @@ class Clock:
         self._fps = fps
         self._ticks = self._frames = 0
         self._last: tuple[np.ndarray, float, float] | None = None  # The last frame, its time and its place in ticks.
+        self._first_pauses: list[float] = []
         self._numbers = np.zeros(math.ceil(_REMEMBERED_SECONDS * fps), np.int32)
 
     def check(self, times: np.ndarray) -> None:
@@ -38,8 +40,12 @@ class Clock:
             raise HgrError(
                 f"The time of frame {self._frames + at} is {times[at]}. Times are seconds and never go back."
             )
-        if len(pauses) > 2 and (usual := np.median(pauses)) > 1 / LOWEST_FPS:
-            raise HgrError(f"The frames are about {usual:g} s apart, too far to follow a hand. Give times in seconds.")
+        first = [*self._first_pauses, *pauses[: _TRIAL_FRAMES - len(self._first_pauses)]]
+        if len(first) == _TRIAL_FRAMES and not any(0 < pause <= 1 / LOWEST_FPS for pause in first):
+            raise HgrError(
+                f"The first frames are {np.median(first):g} s apart, so no hand can be followed. Give seconds."
+            )
+        self._first_pauses = first
 
     def resample(self, frames: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the ticks that these frames complete, and for each the number of the frame that completed it."""

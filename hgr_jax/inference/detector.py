@@ -1,6 +1,7 @@
 """Detectors: events from a whole recording or from one frame at a time."""
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,7 +79,7 @@ class Stream:
 
         `time` is in seconds. Give it for every frame of a stream or for none.
         """
-        frames = np.full((1, self._adapter.skeleton.num_joints, 3), np.nan) if frame is None else [frame]
+        frames: Any = np.full((1, self._adapter.skeleton.num_joints, 3), np.nan) if frame is None else [frame]
         return self.extend(frames, times=None if time is None else [time])
 
     def extend(self, frames: ArrayLike, *, times: ArrayLike | None = None) -> list[Event]:

@@ -31,7 +31,7 @@ def _from_words(words: jax.Array, like: Any) -> Any:
         part = jax.lax.bitcast_convert_type(part, like.dtype) if like.dtype == jnp.float32 else part.astype(like.dtype)
         return part.reshape(like.shape)
 
-    return structure.unflatten(map(leaf, parts, leaves))
+    return jax.tree.unflatten(structure, map(leaf, parts, leaves))
 
 
 class Runner:

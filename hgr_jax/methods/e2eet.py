@@ -19,6 +19,7 @@ from hgr_jax.models.multiview import FUSIONS, MultiView
 from hgr_jax.models.resnet import resnet
 from hgr_jax.models.resnet_weights import resnet_variables
 from hgr_jax.ops import image_augment, render
+from hgr_jax.ops.views import VIEWS
 
 
 class E2eet(ClassifierMethod):
@@ -26,6 +27,8 @@ class E2eet(ClassifierMethod):
 
     def __init__(self, config: ConfigDict, task: Task) -> None:
         super().__init__(config, task)
+        for name in config.rewound:
+            choose("rewound", name, dict.fromkeys(VIEWS))
         for name in config.fusions:
             choose("fusions", name, dict.fromkeys(FUSIONS))
         choose("fusion", config.fusion, dict.fromkeys(config.fusions))
@@ -82,7 +85,7 @@ class E2eet(ClassifierMethod):
     def render(self, frames: jax.Array, length: jax.Array | int | None = None, size: int | None = None) -> jax.Array:
         """The views `[view, size, size, 3]` of a clip, as the network sees them."""
         config = self.config
-        style = {key: config[key] for key in ("steps", "smoothing", "padding", "thickness")}
+        style = {key: config[key] for key in ("steps", "smoothing", "padding", "thickness", "rewound")}
         size = size or config.sizes[-1]
         return render.condense(frames, self.task.skeleton, config.views, length=length, size=size, **style)
 
@@ -107,7 +110,7 @@ class E2eet(ClassifierMethod):
         losses = optax.softmax_cross_entropy(logits, targets[:, None])
         metrics = {f"accuracy/{name}": head.argmax(-1) == labels for name, head in self._named(views, fused).items()}
         loss = homoscedastic_loss(losses, variables["params"]["log_variances"])
-        return metrics | {"loss": loss, "cross_entropy": losses.mean(-1)}, changed
+        return metrics | {"loss": loss, "cross_entropy": losses.mean(-1)}, dict(changed)
 
     def _named(self, views: jax.Array, fused: dict[str, jax.Array]) -> dict[str, jax.Array]:
         return {view: views[:, index] for index, view in enumerate(self.config.views)} | fused

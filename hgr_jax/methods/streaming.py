@@ -123,7 +123,7 @@ class Streaming(DetectorMethod):
             return (optax.softmax_cross_entropy(logits, smoothed) * weights.T).mean(0)
 
         frame, verdict = jax.tree.map(head_loss, logits, batch.targets, batch.weights)
-        return {"loss": frame + verdict, "frame_loss": frame, "verdict_loss": verdict}, changed
+        return {"loss": frame + verdict, "frame_loss": frame, "verdict_loss": verdict}, dict(changed)
 
     def tune(self, variables: Variables, validation: Sequence[Recording]) -> Variables:
         if not validation:

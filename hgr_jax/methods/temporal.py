@@ -61,7 +61,7 @@ class Temporal(ClassifierMethod):
             features, targets = jax.tree.map(mix, (features, optax.smooth_labels(targets, self.config.smoothing)))
         logits, changed = self.network.apply(variables, features, train=train, rngs=key, mutable="batch_stats")
         loss = optax.softmax_cross_entropy(logits if train else logits.mean(1, keepdims=True), targets[:, None])
-        return {"loss": loss.mean(1), "accuracy": logits.mean(1).argmax(-1) == labels}, changed
+        return {"loss": loss.mean(1), "accuracy": logits.mean(1).argmax(-1) == labels}, dict(changed)
 
     def calibrate(self, variables: Variables, validation: Sequence[Clip]) -> Variables:
         if not validation:

@@ -15,6 +15,8 @@ from hgr_jax.models.window_networks import Localizer
 from hgr_jax.ops import tracking
 from hgr_jax.ops.resample import resample
 
+_FRAGMENT = 0.25  # A fragment is a few frames and up to this share of a gesture, or of a window.
+
 
 class TwoModel(windowed.WindowedMethod):
     @property
@@ -51,17 +53,24 @@ class TwoModel(windowed.WindowedMethod):
         return {"loss": loss, "accuracy": (logits[-1] > 0) == targets[-1]}, {}
 
     def sample_segment(self, timeline: Timeline, index: jax.Array, key: jax.Array, train: bool) -> Sample:
-        """A gesture, or a stretch of a pause that is as long as some gesture, resampled."""
-        kind_key, gesture_key, pause_key, jitter_key, key = jax.random.split(key, 5)
+        """A gesture or, as no gesture, a stretch of a pause or a fragment of a gesture. It is resampled."""
+        config = self.config
+        gesture_key, pause_key, draw_key, key = jax.random.split(key, 4)
+        kind, place, share, *jitter = jax.random.uniform(draw_key, (5,))
         gesture = jax.random.choice(gesture_key, timeline.gestures)
         length = jnp.diff(timeline.run[gesture])[0]
-        negative = jax.random.bernoulli(kind_key, self.config.negatives)
-        anchor = jnp.where(negative, jax.random.choice(pause_key, timeline.pauses), gesture)
-        pause = jnp.clip(jnp.array([-(length // 2), length - length // 2]), *(timeline.run[anchor] - anchor))
-        jitter = jax.random.uniform(jitter_key, (2,), minval=-1.0) * self.config.bound_jitter * length * train
-        start, end = jnp.where(negative, pause, jnp.array([0, length]) + jitter)
-        frames = timeline.read(jnp.linspace(start, end - 1, self.config.segment_frames), anchor)
-        return self.prepare(key, frames, train), timeline.label[anchor]
+        in_pause, fragment = kind < config.negatives, kind > 1 - config.fragments
+        anchor = jnp.where(in_pause, jax.random.choice(pause_key, timeline.pauses), gesture)
+        piece = config.onset + share * _FRAGMENT * jnp.minimum(length, config.window)
+        choices = [
+            jnp.clip(jnp.array([-0.5, 0.5]) * length, *(timeline.run[anchor] - anchor)),
+            place * (length + 2 * piece) - piece + jnp.array([-0.5, 0.5]) * piece,
+        ]
+        whole = (jnp.array([0, 1]) + (2 * jnp.array(jitter) - 1) * config.bound_jitter * train) * length
+        fragment &= length > 2 * piece
+        start, end = jnp.select([in_pause, fragment], choices, whole)
+        frames = timeline.read(jnp.linspace(start, end - 1, config.segment_frames), anchor)
+        return self.prepare(key, frames, train), jnp.where(fragment, self.background, timeline.label[anchor])
 
     def localize(self, variables: Variables, window: jax.Array) -> jax.Array:
         """The logit that the window ends in a gesture."""

@@ -8,6 +8,8 @@
 The reset gate acts before the recurrent product. PyTorch and Flax apply it after, so their weights do not carry over.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -42,7 +44,7 @@ def gru_scan(state: jax.Array, projected: jax.Array, gate_kernel: jax.Array, ker
 def _forward(
     state: jax.Array, projected: jax.Array, gate_kernel: jax.Array, kernel: jax.Array
 ) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    def step(state: jax.Array, frame: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    def step(state: jax.Array, frame: jax.Array) -> tuple[jax.Array, Any]:
         state, saved = _cell(state, frame, gate_kernel, kernel)
         return state, (state, *saved)
 
@@ -56,7 +58,7 @@ def _backward(saved: tuple[jax.Array, ...], d_states: jax.Array) -> tuple[jax.Ar
     previous = jnp.concatenate([first[None], states[:-1]])
     gate_kernel_t, kernel_t = gate_kernel.T, kernel.T
 
-    def step(d_state: jax.Array, frame: tuple[jax.Array, ...]) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    def step(d_state: jax.Array, frame: Any) -> tuple[jax.Array, Any]:
         d_output, state, gate, candidate = frame
         update, reset = jnp.split(gate, 2, axis=-1)
         d_state += d_output

@@ -41,6 +41,7 @@ def condense(
     smoothing: int = 1,
     padding: float = 0.125,
     thickness: float = 1.0,
+    rewound: Sequence[str] = (),
 ) -> jax.Array:
     """Renders a clip `[time, joint, xyz]` as pictures `[view, size, size, 3]` in 0 to 1.
 
@@ -54,6 +55,7 @@ def condense(
         smoothing: The number of steps in a moving average. 1 turns it off.
         padding: The empty space around the gesture, as a share of its extent.
         thickness: A factor on the width of lines and dots.
+        rewound: Those of `views` that show the clip backwards: its first pose, and trails that fade towards its end.
     """
     frames = jnp.asarray(frames, jnp.float32)
     chex.assert_shape(frames, (None, skeleton.num_joints, 3))
@@ -62,7 +64,8 @@ def condense(
     frames -= frames[0, jnp.argmax(present)]
     frames = smooth(resample_cubic(frames, steps, length=length), smoothing)
     cameras, tips = view_cameras(skeleton, views), np.array(skeleton.tips, int)
-    points = project(jnp.concatenate([frames[-1], frames[:, tips].reshape(-1, 3)]), cameras)
+    shown = (frames[::-1] if view in rewound else frames for view in views)
+    points = project(jnp.stack([jnp.concatenate([clip[-1], clip[:, tips].reshape(-1, 3)]) for clip in shown]), cameras)
     drawn = jnp.concatenate([present, jnp.tile(present[tips], steps)])
     # The margin keeps the widest dot inside too.
     margin = min(_pixels(_JOINT, size) * thickness / 2, size / 4)
@@ -83,8 +86,8 @@ def smooth(frames: jax.Array, window: int) -> jax.Array:
 
 
 def project(points: jax.Array, cameras: ArrayLike) -> jax.Array:
-    """`[point, xyz] -> [view, point, (right, up)]`, for `cameras` from `views.view_cameras`."""
-    return jnp.einsum("px,vax->vpa", points, cameras, precision="highest")
+    """`[view, point, xyz] -> [view, point, (right, up)]`, for `cameras` from `views.view_cameras`."""
+    return jnp.einsum("vpx,vax->vpa", points, cameras, precision="highest")
 
 
 def fit(points: jax.Array, drawn: jax.Array, *, padding: float = 0.125) -> jax.Array:
