@@ -8,12 +8,11 @@ Both start from the same NumPy clips and end with NumPy pictures. Vispy needs `p
 
 import contextlib
 import functools
-import statistics
-import timeit
 
 import jax
 import numpy as np
 from peers.vispy_views import VispyViews
+from timing import describe_machine, report, side_by_side
 
 from hgr_jax.ops.render import condense
 from hgr_jax.skeletons import SKELETONS
@@ -32,27 +31,20 @@ def make_clips():
     return (poses + random.normal(0, 0.02, (BATCH, FRAMES, 1, 3)).cumsum(1)).astype(np.float32)
 
 
-def seconds(function):
-    function()
-    return statistics.median(timeit.repeat(function, number=1, repeat=30))
-
-
 def main():
     clips = make_clips()
     render = functools.partial(condense, skeleton=SKELETON, views=VIEWS)
     one, many = jax.jit(render), jax.jit(jax.vmap(render))
     with contextlib.closing(VispyViews(SKELETON, VIEWS)) as vispy:
         ink = [pictures.mean(-1).ravel() for pictures in (np.asarray(one(clips[0])), vispy(clips[0]))]
-        print(f"JAX on {jax.default_backend()}, Vispy on {vispy.renderer}")
+        print(f"{describe_machine()}; Vispy on {vispy.renderer}. Times are medians, in ms a clip.")
         print(f"Correlation of their pictures: {np.corrcoef(ink)[0, 1]:.2f}")
         cases = [
             ("one clip", 1, lambda: np.asarray(one(clips[0])), lambda: vispy(clips[0])),
             (f"batch of {BATCH}", BATCH, lambda: np.asarray(many(clips)), lambda: [vispy(clip) for clip in clips]),
         ]
-        print(f"{'ms per clip':<14}{'hgr_jax':>9}{'Vispy':>9}{'speed-up':>10}")
         for name, count, *functions in cases:
-            ours, theirs = (1000 * seconds(function) / count for function in functions)
-            print(f"{name:<14}{ours:>9.2f}{theirs:>9.2f}{theirs / ours:>9.1f}x")
+            report(name, *(seconds / count for seconds in side_by_side(*functions, calls=50)))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def get_config():
     config.encoder = "resnet18"
     config.encoder_stages = 3
     config.weights = "timm/{encoder}.tv_in1k"  # A Hugging Face id or a local folder. "" starts at random.
-    config.fixed_layers = ("conv1", "layer1")  # These keep their pretrained weights, and so need no backward pass.
+    config.fixed_layers = ()  # Such as ("conv1", "layer1"). They keep their weights, and so need no backward pass.
     config.dtype = "bfloat16"
     config.fusions = ("tuner", "average", "concat", "attention")  # All of these are trained.
     config.fusion = "concat"  # The one that answers.
@@ -27,13 +27,13 @@ def get_config():
     config.tuner_weights = "timm/resnet18.tv_in1k"
 
     # At each size in turn the backbones are first frozen and then not. A last phase polishes at a lower rate.
-    config.sizes = (64,)
+    config.sizes = (48,)
     config.frozen_epochs = (0,)
-    config.unfrozen_epochs = (10,)
+    config.unfrozen_epochs = (20,)
     config.polish_epochs = 0
     config.frozen_rate = 0.0  # 0: take it from a range test.
     config.polish_rate = 1e-4
-    config.recipe = recipe(batch_size=16, learning_rate=1e-3, beta2=0.99, weight_decay=0.01)
+    config.recipe = recipe(batch_size=16, learning_rate=2e-3, beta2=0.99, weight_decay=0.05)
     del config.recipe.unlock().epochs
     config.label_smoothing = 0.1
 

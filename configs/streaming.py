@@ -23,7 +23,7 @@ def get_config():
     config.decoder.onset = (0.06,)  # This much gesture in a row opens a segment,
     config.decoder.offset = (0.06,)  # and this much without closes it.
     config.decoder.verdict = (0.4,)  # In naming a segment, the verdict weighs as much as this much of its frames.
-    config.decoder.shortest = (0.3, 0.2, 0.4)  # A shorter segment is widened to this.
+    config.decoder.shortest = (1.0, 0.7, 1.2)  # A brief segment is widened to this share of its class's usual length.
     config.decoder.echo = (0.3, 0.0)  # A gesture that goes on this soon after its event is not reported again.
 
     config.chunk = 3.2  # The length of a training sample.

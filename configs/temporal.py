@@ -9,12 +9,12 @@ def get_config():
     config = base_config("temporal")
     config.dataset = "simulated_clips"
     config.frames = 32  # A clip is resampled to this length.
-    config.width = 128
+    config.width = 96
     config.stages = 4
-    config.branches = ("path+pose+change",)
+    config.branches = ("path+pose", "path+change", "pose+change")  # The groups of features that each one reads.
     config.dtype = "bfloat16"
     config.dropout = 0.2
-    config.smoothing = 0.1  # Of the labels.
+    config.smoothing = 0.2  # Of the labels.
     config.mixup = 0.0  # The greatest share of another clip's features and label.
 
     config.augment = ConfigDict()
@@ -24,6 +24,6 @@ def get_config():
     config.augment.mirror = 0.3  # The share of clips that are mirrored.
 
     optimizer = {"batch_size": 32, "weight_decay": 0.1, "beta2": 0.99, "keep": "average"}
-    config.fit = recipe(epochs=40, learning_rate=3e-3, **optimizer)
-    config.refit = recipe(epochs=0, learning_rate=2e-3, **optimizer)  # On training and validation clips together.
+    config.fit = recipe(epochs=40, learning_rate=1e-2, **optimizer)
+    config.refit = recipe(epochs=0, learning_rate=1e-2, **optimizer)  # On training and validation clips together.
     return config

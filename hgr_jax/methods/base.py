@@ -51,7 +51,7 @@ class Phase:
             example, and the mean of `metrics["loss"]` is minimised.
         trains: Says whether the parameter at a path learns. The others cost no backward pass.
         validation_size: How many samples make up the validation loss. None takes each example once.
-        finish: `(variables, validation examples) -> variables`, after the last step: thresholds and calibration.
+        finish: `(variables, data, validation examples) -> variables`, after the last step, to calibrate.
         learns_from_validation: The validation examples join the training ones. Only for a closing phase, once
             everything has been chosen.
     """
@@ -62,7 +62,7 @@ class Phase:
     loss: Callable[[Variables, Any, jax.Array, bool], tuple[Metrics, Variables]]
     trains: Callable[[tuple[str, ...]], bool] = lambda path: True
     validation_size: int | None = None
-    finish: Callable[[Variables, Any], Variables] | None = None
+    finish: Callable[[Variables, Any, Any], Variables] | None = None
     learns_from_validation: bool = False
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from hgr_jax.data.types import Recording
@@ -55,16 +56,15 @@ class Streaming(DetectorMethod):
     def delay(self) -> int:
         return self.to_frames(self.config.delay)
 
-    @property
-    def decoders(self) -> list[streaming_decoder.Settings]:
-        return streaming_decoder.candidates(self.config.decoder, self.task.fps)
-
     def features(self, frames: jax.Array) -> jax.Array:
         return invariants.stream_features(frames, self.task.skeleton, self.lags)
 
     def init(self, key: jax.Array) -> Variables:
         features = self.features(jnp.zeros((max(self.lags) + 1, self.task.skeleton.num_joints, 3)))
-        return {**self.network.init(key, features), "decoder": self.decoders[0]}
+        decoders = streaming_decoder.candidates(
+            self.config.decoder, self.task.fps, np.zeros(self.background, np.float32)
+        )
+        return {**self.network.init(key, features), "decoder": decoders[0]}
 
     def phases(self) -> Sequence[Phase]:
         return [
@@ -125,15 +125,17 @@ class Streaming(DetectorMethod):
         frame, verdict = jax.tree.map(head_loss, logits, batch.targets, batch.weights)
         return {"loss": frame + verdict, "frame_loss": frame, "verdict_loss": verdict}, dict(changed)
 
-    def tune(self, variables: Variables, validation: Sequence[Recording]) -> Variables:
-        if not validation:
-            return variables
+    def tune(self, variables: Variables, data: Timeline, validation: Sequence[Recording]) -> Variables:
+        usual = streaming_decoder.usual_lengths(data, self.background, self.task.fps)
+        decoders = streaming_decoder.candidates(self.config.decoder, self.task.fps, usual)
+        if not any(recording.events for recording in validation):
+            return variables | {"decoder": decoders[0]}
 
         def listen(frames: jax.Array, fresh: jax.Array) -> Heads:
             context = self.init_memory().context
             return jax.lax.scan(lambda context, x: self.listen(variables, context, *x), context, (frames, fresh))[1]
 
-        return variables | {"decoder": streaming_decoder.tune(listen, self.pack(validation), self.decoders, self.delay)}
+        return variables | {"decoder": streaming_decoder.tune(listen, self.pack(validation), decoders, self.delay)}
 
     def apply(self, variables: Variables, frames: jax.Array) -> Heads:
         """Both heads' logits at every frame. The first frame stands in for those before it."""

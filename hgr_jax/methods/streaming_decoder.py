@@ -22,21 +22,17 @@ from hgr_jax.ops import augment, decode
 _log = logging.getLogger(__name__)
 
 Settings = dict[str, jax.Array]
-"""The chosen value of each key of `config.decoder`, durations in frames, and the score's `slope` and `bias`."""
+"""The chosen value of each key of `config.decoder`, durations in frames, the score's `slope` and `bias`,
+and each class's `usual` length."""
 
-_DURATIONS = {
-    "onset": 1,
-    "offset": 1,
-    "verdict": 0,
-    "shortest": 0,
-    "echo": 0,
-}  # With the fewest frames that each may be.
+_DURATIONS = {"onset": 1, "offset": 1, "verdict": 0, "echo": 0}  # With the fewest frames that each may be.
 
 # Validation is played at these speeds and from these angles too, since a few clean recordings tell no settings apart.
 _REPLAYS = ((1.0, (0, 0, 0)), (0.8, (10, -15, 10)), (1.25, (-10, 15, -10)), (1.1, (10, 15, -10)))
 _MOST_FRAMES = 60_000  # Of validation data, which is plenty.
 _SURE = 1e-4
-_LIKELY = 0.7
+_LIKELY = 0.7  # The confidence of a segment whose echo is dropped.
+_BRIEF_SECONDS = 0.6
 
 
 class Decoder(NamedTuple):
@@ -52,15 +48,22 @@ def start_decoder(num_classes: int) -> Decoder:
     return Decoder(jnp.int32(0), decode.no_segment(num_classes), jnp.int32(NO_LABEL), jnp.int32(0))
 
 
-def candidates(choices: ConfigDict, fps: float) -> list[Settings]:
+def usual_lengths(timeline: Timeline, num_classes: int, fps: float) -> np.ndarray:
+    """The median length of each class's gestures. Only a brief gesture has one: a pose lasts as long as it is held."""
+    lengths, labels = np.diff(timeline.run[timeline.gestures])[:, 0], np.asarray(timeline.label[timeline.gestures])
+    medians = [np.median(lengths[labels == label]) if label in labels else 0 for label in range(num_classes)]
+    return np.minimum(medians, _BRIEF_SECONDS * fps).astype(np.float32)
+
+
+def candidates(choices: ConfigDict, fps: float, usual: np.ndarray) -> list[Settings]:
     """Every combination of the choices, not yet calibrated. The first is that of each first choice."""
 
     def value(key: str, choice: float) -> Any:
         return np.int32(max(round(choice * fps), _DURATIONS[key])) if key in _DURATIONS else np.float32(choice)
 
     options = {key: dict.fromkeys(value(key, choice) for choice in each) for key, each in choices.items()}
-    options |= {"slope": {np.float32(1): None}, "bias": {np.float32(0): None}}
-    return [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
+    fixed: dict[str, Any] = {"slope": np.float32(1), "bias": np.float32(0), "usual": usual}
+    return [dict(zip(options, values, strict=True)) | fixed for values in itertools.product(*options.values())]
 
 
 def step(
@@ -81,8 +84,9 @@ def step(
     segment = decode.extend(decoder.segment, time - delay, likely & (time - delay >= since), **rules)
     votes = segment.evidence + settings["verdict"] * verdict
     belief = votes[:-1] / jnp.maximum(votes.sum(), _SURE)
-    pad = jnp.maximum(settings["shortest"] - (segment.end - segment.start), 0)
     label, confidence = belief.argmax(), jnp.clip(belief.max(), _SURE, 1 - _SURE)
+    shortest = jnp.round(settings["shortest"] * settings["usual"][label]).astype(jnp.int32)
+    pad = jnp.maximum(shortest - (segment.end - segment.start), 0)
     echo = (label == decoder.last_label) & (segment.start - decoder.last_end < settings["echo"])
     output = Output(
         label=jnp.where(segment.closed & ~echo, label, NO_LABEL),
@@ -121,7 +125,7 @@ def tune(
         return quality, settings | dict(zip(("slope", "bias"), jnp.float32(line), strict=True))
 
     quality, best = max(map(judge, grid), key=lambda trial: trial[0])
-    chosen = ", ".join(f"{key} {float(value):.3g}" for key, value in best.items())
+    chosen = ", ".join(f"{key} {float(value):.3g}" for key, value in best.items() if key != "usual")
     _log.info("Decoder chosen on validation data, with quality %.3f: %s.", quality, chosen)
     return best
 

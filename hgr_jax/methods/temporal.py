@@ -63,7 +63,7 @@ class Temporal(ClassifierMethod):
         loss = optax.softmax_cross_entropy(logits if train else logits.mean(1, keepdims=True), targets[:, None])
         return {"loss": loss.mean(1), "accuracy": logits.mean(1).argmax(-1) == labels}, dict(changed)
 
-    def calibrate(self, variables: Variables, validation: Sequence[Clip]) -> Variables:
+    def calibrate(self, variables: Variables, data: Clips, validation: Sequence[Clip]) -> Variables:
         if not validation:
             return variables
         clips = self.pack(validation)

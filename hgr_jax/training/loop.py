@@ -71,7 +71,7 @@ class _Run:
             state = self.run_phase(steps, state, jax.device_put(held_out, steps.replicated))
             variables = jax.device_get(state.kept or state.variables)
             if phase.finish:
-                variables = phase.finish(variables, self.validation)
+                variables = phase.finish(variables, data, self.validation)
         seconds = time.monotonic() - self.began
         summary = {"steps": progress.step, "resumed_from_step": resumed_step, "training_seconds": round(seconds, 1)}
         return variables, summary | {"history": progress.history}
