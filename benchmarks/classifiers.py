@@ -8,31 +8,22 @@ Weights are random, which costs the same. Needs what `render.py` needs, and `pip
 import contextlib
 import itertools
 
-import jax
 import numpy as np
 import torch
 from peers.torch_e2eet import TorchE2eet
 from peers.vispy_views import VispyViews
 from timing import describe_machine, report, side_by_side
+from untrained import untrained
 
-import hgr_jax as hgr
 from hgr_jax.data.pretrained import read_pretrained
 from hgr_jax.data.simulator import LABELS, simulate_clip
-from hgr_jax.methods import get_method
-from hgr_jax.methods.base import Task
 
 CLIPS = [simulate_clip(seed, label, "shrec17", noise=0).frames for seed, label in enumerate(LABELS * 8)]
 CLASSES = tuple(map(str, range(28)))
 
 
-def untrained(name):
-    config = hgr.load_config(name)
-    method = get_method(config.method)(config, Task(hgr.get_skeleton("shrec17"), 30.0, CLASSES, CLASSES))
-    return hgr.Classifier(method, jax.jit(method.init)(jax.random.key(0)))
-
-
 def time_e2eet(name, calls):
-    classifier, clips = untrained(name), itertools.cycle(CLIPS)
+    classifier, clips = untrained(name, "shrec17", 30.0, CLASSES), itertools.cycle(CLIPS)
     config = classifier.config
     tensors = [
         read_pretrained(source) for source in (config.weights.format(encoder=config.encoder), config.tuner_weights)
@@ -46,7 +37,7 @@ def time_e2eet(name, calls):
 
 
 def time_temporal(name):
-    classifier, clips = untrained(name), itertools.cycle(CLIPS)
+    classifier, clips = untrained(name, "shrec17", 30.0, CLASSES), itertools.cycle(CLIPS)
     (one,) = side_by_side(lambda: classifier.classify([next(clips)]), calls=500)
     (many,) = side_by_side(lambda: classifier.classify(CLIPS), calls=10)
     one, many = 1e3 * np.median(one), 1e3 * np.median(many) / len(CLIPS)

@@ -37,7 +37,7 @@ def get_config():
     config.augment.warp = 0.3  # and on the speed at any moment.
     config.augment.gaps = 0.1  # The greatest share of lost frames.
     config.augment.rest = 0.1  # The share of samples from pauses in which the hand stops.
-    config.augment.mirror = 0.0  # The share of samples that are mirrored.
+    config.augment.mirror = 0.0  # The share of samples mirrored. Only for labels that name their direction, if any.
 
     optimizer = {"steps_per_epoch": 100, "weight_decay": 0.1, "beta2": 0.99, "clip_norm": 1.0, "keep": "average"}
     config.fit = recipe(epochs=15, learning_rate=5e-3, **optimizer)

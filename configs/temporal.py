@@ -15,15 +15,14 @@ def get_config():
     config.dtype = "bfloat16"
     config.dropout = 0.2
     config.smoothing = 0.2  # Of the labels.
-    config.mixup = 0.0  # The greatest share of another clip's features and label.
 
     config.augment = ConfigDict()
     config.augment.performer = performer()
     config.augment.warp = 0.5  # The log of the greatest factor on the speed at any moment.
     config.augment.crop = 0.15  # The greatest share that is cut from each end.
-    config.augment.mirror = 0.3  # The share of clips that are mirrored.
+    config.augment.mirror = 0.0  # The share of clips mirrored. Only for labels that name their direction, if any.
 
     optimizer = {"batch_size": 32, "weight_decay": 0.1, "beta2": 0.99, "keep": "average"}
-    config.fit = recipe(epochs=40, learning_rate=1e-2, **optimizer)
+    config.fit = recipe(epochs=30, learning_rate=1e-2, **optimizer)
     config.refit = recipe(epochs=0, learning_rate=1e-2, **optimizer)  # On training and validation clips together.
     return config

@@ -9,4 +9,4 @@ from hgr_jax.config import load_config
 
 
 def get_config():
-    return load_config("temporal", {"dataset": "shrec17", "num_classes": 14, "refit.epochs": 80})
+    return load_config("temporal", {"dataset": "shrec17", "num_classes": 14, "refit.epochs": 60, "augment.mirror": 0.3})

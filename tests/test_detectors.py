@@ -139,7 +139,7 @@ def test_nothing_compiles_after_the_first_frame_and_memory_stays_flat(detector, 
     arrays = len(jax.live_arrays())
     with jax.log_compiles():
         pushed(detector.stream(), FRAMES[:200])
-        for length in (1, 63, 64, 65, 333):
+        for length in (1, 153, 256, 257, 333):
             detector.detect(FRAMES[:length], fps=25)
         assert not caplog.records
         jax.jit(lambda: 1)()

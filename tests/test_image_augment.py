@@ -26,9 +26,8 @@ def test_perspective_lengthens_the_right_edge():
     np.testing.assert_allclose([heights[4], heights[-5]], [20 * 0.9225, 20 * 1.0775], atol=0.1)
 
 
-def test_flip_brightness_and_contrast():
+def test_brightness_and_contrast():
     row = np.array([0, 0.25, 0.5, 1], np.float32).reshape(1, 4, 1)
-    np.testing.assert_array_equal(augment.flip(row).ravel(), [1, 0.5, 0.25, 0])
     np.testing.assert_allclose(augment.adjust_brightness(row, 1.2).ravel(), [0, 0.3, 0.6, 1], atol=1e-6)
     np.testing.assert_allclose(augment.adjust_contrast(row, 2).ravel(), [0, 0.1, 0.5, 1], atol=1e-6)
 

@@ -162,3 +162,11 @@ def test_a_batch_renders_as_its_clips_do():
     clips, lengths = np.stack([swipe(), swipe()[::-1]]), np.array([12, 7])
     expected = [render(clip, length=int(length)) for clip, length in zip(clips, lengths, strict=True)]
     np.testing.assert_allclose(jax.vmap(renderer("shrec17"))(clips, lengths), expected, atol=1e-3)
+
+
+def test_a_rewound_view_is_that_view_of_the_clip_played_backwards():
+    frames = np.random.default_rng(0).normal(size=(9, 22, 3)).astype(np.float32)
+    render = functools.partial(condense, skeleton=SKELETONS["shrec17"], views=["custom"], size=32, steps=20)
+    forwards, backwards = jax.vmap(render)(np.stack([frames, frames[::-1]]))
+    np.testing.assert_allclose(render(frames, rewound=["custom"]), backwards, atol=2e-3)
+    assert np.abs(forwards - backwards).max() > 0.5

@@ -51,9 +51,9 @@ class Classifier:
         """The same for each of the method's other heads, by name."""
         return self._run(self._heads, clips)
 
-    @staticmethod
-    def _batched(logits: Callable[..., Any]) -> Callable[..., Any]:
-        return jax.jit(jax.vmap(lambda *inputs: jax.tree.map(jax.nn.softmax, logits(*inputs)), in_axes=(None, 0, 0)))
+    def _batched(self, logits: Callable[..., Any]) -> Callable[..., Any]:
+        """The weights are compiled in, so that XLA rounds and rearranges them once and not on every call."""
+        return jax.jit(jax.vmap(lambda *clip: jax.tree.map(jax.nn.softmax, logits(self.variables, *clip))))
 
     def _run(self, function: Callable[..., Any], clips: Sequence[np.ndarray]) -> list[Any]:
         """Keeps to a few shapes, so that new lengths and counts compile nothing."""
@@ -67,7 +67,7 @@ class Classifier:
             for first in range(0, len(indices), count):
                 batch = indices[first : first + count]
                 padded = pad_clips([clips[index] for index in batch + batch[-1:] * (count - len(batch))], size)
-                outputs = jax.device_get(function(self.variables, *padded))
+                outputs = jax.device_get(function(*padded))
                 for row, index in enumerate(batch):
                     results[index] = jax.tree.map(lambda values, row=row: values[row], outputs)
         return results

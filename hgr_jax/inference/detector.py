@@ -12,11 +12,11 @@ from hgr_jax.inference.adapter import Adapter
 from hgr_jax.inference.clock import Clock, check_fps
 from hgr_jax.inference.runner import BLOCK, Runner
 from hgr_jax.methods.base import Variables
-from hgr_jax.methods.detection import DetectorMethod
+from hgr_jax.methods.detection import DetectorMethod, Output
 from hgr_jax.ops.tracking import gap_frames
 from hgr_jax.skeletons import Skeleton
 
-_CHUNK = 64 * BLOCK  # Frames resampled at once: few enough that the clock still remembers the first of them.
+_CHUNK = 16 * BLOCK  # Frames resampled at once: few enough that the clock still remembers the first of them.
 
 
 class Detector:
@@ -118,17 +118,20 @@ class Stream:
 
     def _step(self, frames: np.ndarray, numbers: "np.ndarray | range | list[int]") -> list[Event]:
         """Runs frames at the model's rate. `numbers` says at which of the user's frames each became known."""
-        events, answers = [], self._adapter.answers
+        events = []
         for first in range(0, len(frames), BLOCK):
             self._state, rows = self._runner(self._state, frames[first : first + BLOCK])
-            for index, (label, start, end, score, current) in enumerate(rows.tolist(), first):  # noqa: B007
-                if label >= 0:
-                    if self._clock:
-                        start, end = self._clock.frame_number(start), self._clock.frame_number(end)
-                    decided = int(numbers[index])
-                    start = min(start, decided)
-                    end = max(min(end, decided + 1), start + 1)
-                    start, end, decided = (self._origin + number for number in (start, end, decided))
-                    events.append(Event(answers[label], start, end, decided, float(np.int32(score).view(np.float32))))
-            self.current = answers[current] if current >= 0 else None
+            for index in (rows[:, 0] >= 0).nonzero()[0]:
+                events.append(self._event(Output(*rows[index]), int(numbers[first + index])))
+            current = rows[-1, -1]
+            self.current = self._adapter.answers[current] if current >= 0 else None
         return events
+
+    def _event(self, output: Output, decided: int) -> Event:
+        start, end = int(output.start), int(output.end)
+        if self._clock:
+            start, end = self._clock.frame_number(start), self._clock.frame_number(end)
+        start = min(start, decided)
+        end = max(min(end, decided + 1), start + 1)
+        start, end, decided = (self._origin + number for number in (start, end, decided))
+        return Event(self._adapter.answers[output.label], start, end, decided, float(output.score.view(np.float32)))

@@ -10,7 +10,7 @@ import numpy as np
 from hgr_jax.methods.base import Variables
 from hgr_jax.methods.detection import DetectorMethod, Output
 
-BLOCK = 64
+BLOCK = 256
 """The most frames in one call."""
 
 

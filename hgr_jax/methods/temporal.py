@@ -42,23 +42,15 @@ class Temporal(ClassifierMethod):
     def sample(self, clips: Clips, index: jax.Array, key: jax.Array, train: bool) -> tuple[jax.Array, jax.Array]:
         frames, length, label = jax.tree.map(lambda values: values[index], clips)
         count = 2 * self.config.frames
-        return (
-            self.disturb(key, frames, length, label, count)
-            if train
-            else (resample(frames, count, length=length), label)
-        )
+        if train:
+            return self.disturb(key, frames, length, label, count)
+        return resample(frames, count, length=length), label
 
     def loss(self, variables: Variables, batch: tuple, key: jax.Array, train: bool) -> tuple[Metrics, Variables]:
         frames, labels = batch
         features, targets = self.features(frames), jax.nn.one_hot(labels, len(self.task.classes))
         if train:
-            mix_key, key = jax.random.split(key)
-            share = jax.random.uniform(mix_key, labels.shape) ** 2 * self.config.mixup
-
-            def mix(values: jax.Array) -> jax.Array:
-                return values + jnp.expand_dims(share, range(1, values.ndim)) * (jnp.roll(values, 1, 0) - values)
-
-            features, targets = jax.tree.map(mix, (features, optax.smooth_labels(targets, self.config.smoothing)))
+            targets = optax.smooth_labels(targets, self.config.smoothing)
         logits, changed = self.network.apply(variables, features, train=train, rngs=key, mutable="batch_stats")
         loss = optax.softmax_cross_entropy(logits if train else logits.mean(1, keepdims=True), targets[:, None])
         return {"loss": loss.mean(1), "accuracy": logits.mean(1).argmax(-1) == labels}, dict(changed)

@@ -21,6 +21,7 @@ class TemporalNetwork(nn.Module):
     """Groups of features `[batch, time, feature]` to logits `[batch, class]`.
 
     Each stage has two convolutions on a residual path, and the time axis halves between stages.
+    `dtype` serves training alone, since one clip is no faster in it.
     """
 
     num_classes: int
@@ -35,7 +36,7 @@ class TemporalNetwork(nn.Module):
             return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-3, use_bias=learned, use_scale=learned)(values)
 
         def layer(values: jax.Array, width: int) -> jax.Array:
-            return normalize(Dense(width, self.dtype)(values))
+            return normalize(Dense(width, self.dtype if train else jnp.float32)(values))
 
         drop_channels = nn.Dropout(self.dropout / 2, broadcast_dims=(1,), deterministic=not train)
         embedded = [nn.relu(layer(normalize(group, learned=False), self.width // 2)) for group in groups]

@@ -11,11 +11,6 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 
-def flip(images: jax.Array) -> jax.Array:
-    """Mirrors left and right. That turns a left swipe into a right one, so the label may have to change too."""
-    return images[..., ::-1, :]
-
-
 def adjust_brightness(images: jax.Array, factor: ArrayLike) -> jax.Array:
     """Multiplies by `factor`, which leaves a black background black."""
     return jnp.clip(images * factor, 0, 1)

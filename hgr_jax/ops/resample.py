@@ -61,9 +61,9 @@ def fill_parts(
     for _ in skeleton.joints:
         roots = np.array([root if skeleton.parents[root] < 0 else skeleton.parents[root] for root in roots])
     parts = [np.flatnonzero(roots == root) for root in np.unique(roots)]
-    filled = [fill_gaps(frames[:, part], length=length) for part in parts]
+    filled = [fill_gaps(frames[:, part] if len(parts) > 1 else frames, length=length) for part in parts]
     present = [jnp.full(part.shape[1], is_tracked(part[0])) for part in filled]
-    order = np.argsort(np.concatenate(parts))
+    order = np.argsort(np.concatenate(parts)) if len(parts) > 1 else slice(None)
     return jnp.concatenate(filled, 1)[:, order], jnp.concatenate(present)[order]
 
 
