@@ -33,6 +33,7 @@ STUDIES = {
             "three branches": {"branches": "path+pose+change"},
             "other performers": SAME_PERFORMER,
             "mirror images": {"augment.mirror": 0},
+            "the trimmed reading": {"trims": 0},
             "label smoothing": {"smoothing": 0},
         },
     ),

@@ -18,12 +18,14 @@ def get_config():
 
     # Every combination is tried on validation data. Without any, each first value holds.
     config.decoder = ConfigDict()
-    config.decoder.enter = (0.5, 0.3, 0.7)  # The probability of a gesture at which a segment begins.
-    config.decoder.stay = (0.6, 1.0)  # The share of that which keeps it going.
+    config.decoder.enter = (0.6, 0.45, 0.75)  # The probability of a gesture at which a segment begins.
+    config.decoder.stay = (0.8, 1.0)  # The share of that which keeps it going.
     config.decoder.onset = (0.06,)  # This much gesture in a row opens a segment,
-    config.decoder.offset = (0.06,)  # and this much without closes it.
+    config.decoder.offset = (0.08,)  # and this much without closes it.
+    config.decoder.patience = (0.8,)  # Or this much, for a long segment,
+    config.decoder.ended = (0.85,)  # while the verdict gives its end less than this probability.
     config.decoder.verdict = (0.4,)  # In naming a segment, the verdict weighs as much as this much of its frames.
-    config.decoder.shortest = (1.0, 0.7, 1.2)  # A brief segment is widened to this share of its class's usual length.
+    config.decoder.shortest = (0.8, 1.0)  # A brief segment is widened to this share of its class's usual length.
     config.decoder.echo = (0.3, 0.0)  # A gesture that goes on this soon after its event is not reported again.
 
     config.chunk = 3.2  # The length of a training sample.
@@ -40,6 +42,6 @@ def get_config():
     config.augment.mirror = 0.0  # The share of samples mirrored. Only for labels that name their direction, if any.
 
     optimizer = {"steps_per_epoch": 100, "weight_decay": 0.1, "beta2": 0.99, "clip_norm": 1.0, "keep": "average"}
-    config.fit = recipe(epochs=15, learning_rate=5e-3, **optimizer)
+    config.fit = recipe(epochs=12, learning_rate=5e-3, **optimizer)
     config.refit = recipe(epochs=0, learning_rate=2e-3, **optimizer)  # On training and validation data together.
     return config

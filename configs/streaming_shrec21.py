@@ -9,4 +9,4 @@ from hgr_jax.config import load_config
 
 
 def get_config():
-    return load_config("streaming", {"dataset": "shrec21", "refit.epochs": 20, "refit.learning_rate": 3e-3})
+    return load_config("streaming", {"dataset": "shrec21", "fit.epochs": 8, "refit.epochs": 4})

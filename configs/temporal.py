@@ -9,6 +9,7 @@ def get_config():
     config = base_config("temporal")
     config.dataset = "simulated_clips"
     config.frames = 32  # A clip is resampled to this length.
+    config.trims = (0.0, 0.08)  # A clip is read once for each, without this share at either end.
     config.width = 96
     config.stages = 4
     config.branches = ("path+pose", "path+change", "pose+change")  # The groups of features that each one reads.

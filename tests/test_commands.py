@@ -114,7 +114,13 @@ def test_every_config_loads_and_names_a_method(name):
 
 
 def test_a_sweep_gives_mean_and_spread_on_validation_and_resumes(tmp_path, hgr_command):
-    brief = ["--config.width=8", "--config.stages=1", "--config.fit.epochs=1", "--config.refit.epochs=0"]
+    brief = [
+        "--config.width=8",
+        "--config.stages=1",
+        "--config.branches=path",
+        "--config.fit.epochs=1",
+        "--config.refit.epochs=0",
+    ]
     command = ["sweep", "temporal", "--workdir", tmp_path, *brief, "--grid", "frames", 4, "--seeds", 0, 1]
     _, table, _ = hgr_command(*command)
     runs = [json.loads(file.read_text()) for file in tmp_path.rglob("metrics.json")]

@@ -25,7 +25,13 @@ Settings = dict[str, jax.Array]
 """The chosen value of each key of `config.decoder`, durations in frames, the score's `slope` and `bias`,
 and each class's `usual` length."""
 
-_DURATIONS = {"onset": 1, "offset": 1, "verdict": 0, "echo": 0}  # With the fewest frames that each may be.
+_DURATIONS = {
+    "onset": 1,
+    "offset": 1,
+    "patience": 0,
+    "verdict": 0,
+    "echo": 0,
+}  # With the fewest frames that each may be.
 
 # Validation is played at these speeds and from these angles too, since a few clean recordings tell no settings apart.
 _REPLAYS = ((1.0, (0, 0, 0)), (0.8, (10, -15, 10)), (1.25, (-10, 15, -10)), (1.1, (10, 15, -10)))
@@ -80,7 +86,11 @@ def step(
     frame, verdict = jax.nn.softmax(jnp.stack(heads))
     since = jnp.where(fresh, time, decoder.since)
     likely = 1 - frame[-1] > settings["enter"] * jnp.where(decoder.segment.open, settings["stay"], 1)
-    rules = {"onset": settings["onset"], "offset": settings["offset"], "evidence": frame, "stop": stop}
+    # A held gesture may falter. While the verdict doubts that it has ended, wait for it, but at most half its length.
+    held = decoder.segment
+    doubted = verdict[held.evidence[:-1].argmax()] < settings["ended"]
+    offset = jnp.maximum(settings["offset"], doubted * jnp.minimum(settings["patience"], (held.end - held.start) // 2))
+    rules = {"onset": settings["onset"], "offset": offset, "evidence": frame, "stop": stop}
     segment = decode.extend(decoder.segment, time - delay, likely & (time - delay >= since), **rules)
     votes = segment.evidence + settings["verdict"] * verdict
     belief = votes[:-1] / jnp.maximum(votes.sum(), _SURE)

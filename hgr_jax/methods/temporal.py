@@ -12,7 +12,7 @@ from hgr_jax.methods.classification import ClassifierMethod, Clips
 from hgr_jax.metrics.calibration import fit_temperature
 from hgr_jax.models.temporal import Branches, TemporalNetwork
 from hgr_jax.ops import invariants
-from hgr_jax.ops.resample import fill_parts, resample
+from hgr_jax.ops.resample import fill_parts, interpolate, resample
 
 
 class Temporal(ClassifierMethod):
@@ -64,8 +64,11 @@ class Temporal(ClassifierMethod):
 
     def apply(self, variables: Variables, frames: jax.Array, length: jax.Array | int | None = None) -> jax.Array:
         filled, _ = fill_parts(frames, self.task.skeleton, length=length)
-        clip = resample(filled, 2 * self.config.frames, length=length)
-        logits = jnp.asarray(self.network.apply(variables, self.features(clip[None])))[0].mean(0)
+        last, count = (len(filled) if length is None else length) - 1, 2 * self.config.frames
+        clips = jnp.stack(
+            [interpolate(filled, jnp.linspace(trim, 1 - trim, count) * last) for trim in self.config.trims]
+        )
+        logits = jnp.asarray(self.network.apply(variables, self.features(clips))).mean((0, 1))
         return logits / variables["calibration"]["temperature"]
 
 
