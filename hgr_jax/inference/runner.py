@@ -1,11 +1,13 @@
 """One compiled loop over a detector's step. A single frame and a whole file run the very same machine code."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from hgr_jax.methods.base import Variables
 from hgr_jax.methods.detection import DetectorMethod, Output
@@ -34,6 +36,11 @@ def _from_words(words: jax.Array, like: Any) -> Any:
     return jax.tree.unflatten(structure, map(leaf, parts, leaves))
 
 
+def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a function as XLA marks small loops. Scheduling its many tiny kernels would cost more than they do."""
+    return lambda *inputs: set_xla_metadata(jax.jit(function)(*inputs), xla_cpu_small_call="true", inlineable="false")
+
+
 class Runner:
     """Steps through up to `BLOCK` frames at a time. It holds no stream's state, so streams and threads share it."""
 
@@ -53,7 +60,8 @@ class Runner:
             state, outputs = jax.lax.fori_loop(0, block[0].astype(jnp.int32), step, start)
             return _to_words(state), outputs
 
-        self._run = jax.jit(run, donate_argnums=0)
+        one_kernel = method.step_is_one_kernel and jax.default_backend() == "cpu"
+        self._run = jax.jit(_as_one_kernel(run) if one_kernel else run, donate_argnums=0)
         self.start = jax.jit(lambda: _to_words(method.init_state()))
 
     def __call__(self, state: jax.Array, frames: np.ndarray) -> tuple[jax.Array, np.ndarray]:

@@ -41,6 +41,8 @@ class Chunk(NamedTuple):
 
 
 class Streaming(DetectorMethod):
+    step_is_one_kernel = True
+
     @property
     def network(self) -> StreamingNetwork:
         return StreamingNetwork(self.background + 1, self.config.width, self.config.layers, self.config.dropout)
