@@ -14,10 +14,10 @@ from hgr_jax.metrics.events import score_events
 
 RECORDINGS = [simulator.simulate_recording(seed, hand="right") for seed in range(10_000, 10_006)]
 FRAMES = RECORDINGS[0].frames
-BRIEF = {"recognizer_width": 32, "recognizer.epochs": 1, "recognizer.steps_per_epoch": 300, "score_test": False}
+BRIEF = {"recognizer_width": 32, "recognizer.epochs": 1, "recognizer.steps_per_epoch": 600, "score_test": False}
 BRIEF |= {"near_gestures": 0.7, "rotation": 5}
 BRIEF |= {"recognizer.learning_rate": 5e-3, "recognizer.batch_size": 32, "validation_fraction": 0.05}
-LOCALIZER = {"localizer_width": 32, "localizer.epochs": 1, "localizer.steps_per_epoch": 300}
+LOCALIZER = {"localizer_width": 32, "localizer.epochs": 1, "localizer.steps_per_epoch": 600}
 LOCALIZER |= {"localizer.learning_rate": 5e-3, "localizer.batch_size": 32}
 
 
@@ -46,6 +46,13 @@ def pushed(stream, frames, times=None):
 
 def outline(events):
     return [(event.label, event.start, event.end) for event in events]
+
+
+def held_pose(detector):
+    """The surest of the events that last a second or more."""
+    return max(
+        (event for event in detector.detect(FRAMES) if event.end - event.start >= 30), key=lambda event: event.score
+    )
 
 
 def jaccard(detect, recordings=RECORDINGS):
@@ -112,7 +119,7 @@ def test_origin_and_unit_do_not_matter(detector):
 
 
 def test_a_long_gap_ends_a_gesture_and_poisons_nothing(detector):
-    held = max(detector.detect(FRAMES), key=lambda event: event.end - event.start)
+    held = held_pose(detector)
     cut = held.end - 3
     events = detector.detect(np.concatenate([FRAMES[:cut], np.full((40, 21, 3), np.nan), FRAMES]))
     before = [event for event in events if event.start < cut]
@@ -123,7 +130,7 @@ def test_a_long_gap_ends_a_gesture_and_poisons_nothing(detector):
 
 
 def test_flush_ends_an_open_gesture_and_the_stream_goes_on(detector):
-    held = max(detector.detect(FRAMES), key=lambda event: event.end - event.start)
+    held = held_pose(detector)
     stream = detector.stream()
     stream.extend(FRAMES[: held.end - 3])
     (last,) = stream.flush()
@@ -167,7 +174,7 @@ def test_no_frames_and_no_hand_give_no_events(streaming):
 
 
 def test_the_provisional_label_comes_while_a_pose_is_held(streaming):
-    held = max(streaming.detect(FRAMES), key=lambda event: event.end - event.start)
+    held = held_pose(streaming)
     stream = streaming.stream()
     stream.extend(FRAMES[: held.end - 5])
     assert stream.current == held.label
