@@ -21,7 +21,8 @@ def side_by_side(*functions, calls, rounds=5):
     seconds = [[] for _ in functions]
     for _ in range(rounds):
         for function, own in zip(functions, seconds, strict=True):
-            function()  # Compiles, and lets the other library's threads go to sleep.
+            time.sleep(0.3)  # The other library's idle threads spin for a while, on the same cores.
+            function()
             for _ in range(max(calls // rounds, 1)):
                 began = time.perf_counter()
                 function()

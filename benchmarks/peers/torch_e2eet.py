@@ -27,7 +27,7 @@ class TorchE2eet:
     @torch.inference_mode()
     def __call__(self, pictures):
         """`uint8` pictures `[view, size, size, 3]` to the number of a class."""
-        features = _pooled(self.encoder, torch.tensor(pictures) / 255)
+        features = _pooled(self.encoder, torch.from_numpy(pictures.copy()) / 255)
         if self.fusion == "concat":
             return int(self.concat_head(features.flatten()).argmax())
         bands = nn.functional.interpolate(self.head(features).softmax(-1).T[None, None], self.tuner_size)

@@ -1,6 +1,7 @@
 """One compiled loop over a detector's step. A single frame and a whole file run the very same machine code."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,11 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from hgr_jax.methods.base import Variables
 from hgr_jax.methods.detection import DetectorMethod, Output
+
+# Handing a call to another CPU thread and waking up again takes longer than a whole push. This holds for the process,
+# changes no result, and counts only before JAX's first computation.
+if "JAX_CPU_ENABLE_ASYNC_DISPATCH" not in os.environ:
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 BLOCK = 256
 """The most frames in one call."""
