@@ -14,11 +14,11 @@ from hgr_jax.metrics.events import score_events
 
 RECORDINGS = [simulator.simulate_recording(seed, hand="right") for seed in range(10_000, 10_006)]
 FRAMES = RECORDINGS[0].frames
-BRIEF = {"recognizer_width": 32, "recognizer.epochs": 1, "recognizer.steps_per_epoch": 600, "score_test": False}
-BRIEF |= {"near_gestures": 0.7, "rotation": 5}
-BRIEF |= {"recognizer.learning_rate": 5e-3, "recognizer.batch_size": 32, "validation_fraction": 0.05}
-LOCALIZER = {"localizer_width": 32, "localizer.epochs": 1, "localizer.steps_per_epoch": 600}
-LOCALIZER |= {"localizer.learning_rate": 5e-3, "localizer.batch_size": 32}
+RECIPE = {"epochs": 1, "steps_per_epoch": 600, "batch_size": 32, "learning_rate": 4e-3, "schedule": "cosine"}
+RECIPE |= {"clip_norm": 1.0}
+BRIEF = {"recognizer_width": 32, "near_gestures": 0.7, "score_test": False, "validation_fraction": 0.05}
+BRIEF |= {f"recognizer.{key}": value for key, value in RECIPE.items()}
+LOCALIZER = {"localizer_width": 32, "taught_frames": 10} | {f"localizer.{key}": value for key, value in RECIPE.items()}
 
 
 @pytest.fixture(scope="module", params=["streaming", "two_model", "one_model"])
