@@ -73,6 +73,14 @@ def test_events_are_json_lines_and_the_annotated_video_has_every_frame(quickstar
     assert "already exists" in hgr_command(*command)[2]
 
 
+def test_with_no_model_the_built_in_one_runs(quickstart, video, tmp_path, monkeypatch, hgr_command):
+    shutil.copytree(quickstart / "model", tmp_path / "webcam")
+    shutil.copytree(FORMATS / "1_temporal", "webcam")  # The user's own does not stand in for it.
+    monkeypatch.setattr("hgr_jax.pretrained.FOLDER", tmp_path)
+    status, out, _ = hgr_command("live", "--source", video, "--no-window")
+    assert (status, json.loads(out)["label"]) == (0, "Swipe Left")
+
+
 def test_e2eet_shows_its_views_and_names_a_detectors_segments(quickstart, video, tmp_path, hgr_command):
     status, out, _ = hgr_command(
         *("live", FORMATS / "1_e2eet", "--detector", quickstart / "model", "--source", video),

@@ -173,3 +173,18 @@ def test_only_labels_and_adjustable_keys_may_be_edited(folder):
 def test_saving_replaces_nothing(folder):
     with pytest.raises(hgr.HgrError, match="already exists"):
         hgr.save(untrained("temporal"), folder)
+
+
+def test_webcam_names_the_built_in_model_unless_the_user_has_one_of_that_name(original, tmp_path, monkeypatch):
+    shutil.copytree(original, tmp_path / "installed" / "webcam")
+    monkeypatch.setattr("hgr_jax.pretrained.FOLDER", tmp_path / "installed")
+    monkeypatch.chdir(tmp_path)
+    Path("webcam").mkdir()  # As for takes.
+    assert isinstance(hgr.load("webcam"), hgr.Detector)
+    for own in ("./webcam", Path("webcam")):
+        with pytest.raises(hgr.HgrError, match="no saved model"):
+            hgr.load(own)
+    with pytest.raises(hgr.HgrError, match="the model's own folder"):
+        hgr.finetune("webcam", "takes", "installed/webcam/run")
+    hgr.save(untrained("temporal"), "webcam")
+    assert isinstance(hgr.load("webcam"), hgr.Classifier)

@@ -9,6 +9,7 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hgr_jax import pretrained
 from hgr_jax.cli import camera, options, output
 from hgr_jax.errors import HgrError
 from hgr_jax.events import Event
@@ -18,7 +19,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_model(parser)
+    parser.add_argument(
+        "model",
+        nargs="?",
+        default=pretrained.FOLDER / pretrained.WEBCAM,
+        metavar="MODEL",
+        help="a saved model's folder (default: the built-in `webcam`)",
+    )
+    options.add_loading(parser)
     camera.add_arguments(parser)
     parser.add_argument("--early", action="store_true", help="report each gesture as soon as it is recognised")
     parser.add_argument("--output", type=Path, metavar="VIDEO", help="write what the window shows, as in seen.mp4")

@@ -69,7 +69,7 @@ def run_config(args: argparse.Namespace) -> "ConfigDict":
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a saved model's folder")
+    parser.add_argument("model", metavar="MODEL", help="a saved model's folder, or `webcam` for the built-in one")
     add_loading(parser)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from hgr_jax import parts, storage, trees
+from hgr_jax import parts, pretrained, storage, trees
 from hgr_jax.config import base_config, complete, flatten, from_flat, override
 from hgr_jax.data.centring import check_paths
 from hgr_jax.data.convert import convert_dataset
@@ -56,7 +56,7 @@ def finetune(
     old, kind = source.method.task, type(source.method)
     if kind.example is Picture:
         raise HgrError(f"{model} reads ready-made pictures, not skeletons. Choose another model.")
-    if storage.locate(workdir).is_relative_to(storage.locate(model)):
+    if storage.locate(workdir).is_relative_to(pretrained.locate(model)):
         raise HgrError(f"{workdir} lies in the model's own folder. Choose another folder.")
     if not isinstance(data, Dataset):
         place: dict[str, Any] = {"data": str(data), "skeleton": skeleton or "", "fps": fps or 0.0}

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from hgr_jax import parts, storage, trees
+from hgr_jax import parts, pretrained, storage, trees
 from hgr_jax.config import BEFORE_FORMAT_3, base_config, complete, flatten, from_flat, override, recipe_names, to_json
 from hgr_jax.data.files import write_whole
 from hgr_jax.data.task import Task
@@ -89,7 +89,7 @@ def load(
     overrides: Mapping[str, Any] | None = None,
     allow_import: Collection[str] = (),
 ) -> Detector | Classifier:
-    """Opens a saved model.
+    """Opens a saved model's folder, or the built-in model `"webcam"`.
 
     Args:
         method: The class that it was trained with, if that is your own.
@@ -120,7 +120,7 @@ def load(
 
 def read(folder: str | Path) -> Stored:
     """Reads `model.json`, and imports nothing."""
-    path = storage.locate(folder)
+    path = pretrained.locate(folder)
     if not (file := path / "model.json").exists():
         hint = f"Did you mean {path / 'model'}?" if (path / "model").is_dir() else "`hgr train` writes DIR/model."
         raise HgrError(f"{folder} is no saved model: it has no model.json. {hint}")
