@@ -18,7 +18,7 @@ from webcam import film, need_extra, path, pretend, write_video
 need_extra()
 
 import hgr_jax as hgr  # noqa: E402
-from hgr_jax.apps import drawing, landmarks, native, sources  # noqa: E402
+from hgr_jax.apps import download, drawing, landmarks, native, sources  # noqa: E402
 
 FORMATS = Path(__file__).parent / "formats"
 SWIPE = film(path((0.7, 0.45), 1, (0.4, (0.3, 0.45)), 1), "left")
@@ -46,7 +46,7 @@ def server(tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{running.server_port}"
-        monkeypatch.setattr(landmarks, "URL", f"{address}/hand.task")
+        monkeypatch.setattr(download, "URL", f"{address}/hand.task")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder, address, asked
