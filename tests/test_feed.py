@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import tracemalloc
 import types
 import weakref
 
@@ -22,9 +23,11 @@ from hgr_jax.config import with_preset
 from hgr_jax.data.feed.blocks import Feed, cut
 from hgr_jax.data.feed.clips import MOST_FRAMES, pack_clips
 from hgr_jax.data.feed.room import Room
+from hgr_jax.data.feed.timeline import make_timeline
 from hgr_jax.data.task import make_task
 from hgr_jax.experiments.plan import Plan, settle
 from hgr_jax.ops.dispatch import host_device
+from hgr_jax.ops.resample import fill_parts
 from hgr_jax.training.compiled import data_mesh
 from hgr_jax.training.loop import Trainer, scaled
 
@@ -52,6 +55,33 @@ def test_clips_take_their_own_length_and_read_as_if_padded():
     known = [1, 2, 5, 6]
     bridged = np.interp(np.linspace(0, 6, 13), known, clips[2].frames[known, 4, 1])
     np.testing.assert_allclose(packed.frames.read(2, jnp.linspace(0, 1, 13))[:, 4, 1], bridged, atol=1e-5)
+
+
+def test_packed_gaps_are_filled_as_a_model_fills_them():
+    skeleton, random = hgr.get_skeleton("lmdhg"), np.random.default_rng(0)
+    lengths = random.integers(1, 60, 120)
+    frames = random.normal(size=(len(lengths), 60, skeleton.num_joints, 3)).astype(np.float32)
+    for clip, part in itertools.product(frames, skeleton.parts):
+        lost = np.flatnonzero(random.random(60) < random.choice([0, 0.3, 0.9, 1]))
+        clip[np.ix_(lost, part)] = random.choice([np.nan, np.inf, 0, -1])
+    clips = [hgr.Clip("", clip[:length], "a") for clip, length in zip(frames, lengths, strict=True)]
+    filled = jax.jit(jax.vmap(lambda clip, length: fill_parts(clip, skeleton, length=length)[0]))(frames, lengths)
+    expected = np.asarray(filled)[np.arange(60) < lengths[:, None]]
+    np.testing.assert_allclose(pack_clips(clips, "a", skeleton, Room()).frames.values, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [hgr.Clip, hgr.Recording])
+def test_packing_holds_no_second_copy_of_the_frames(kind):
+    frames = np.random.default_rng(0).random((1000, 20, 3), np.float32)
+    frames[500:600] = np.nan
+    examples = [kind(str(n), frames, "a" if kind is hgr.Clip else (hgr.Event("a", 5, 50),)) for n in range(100)]
+    pack, sensor = (pack_clips, SKELETON) if kind is hgr.Clip else (make_timeline, 30.0)
+    pack(examples[:1], "a", sensor, Room())
+    tracemalloc.start()
+    pack(examples, "a", sensor, Room(100, 100_000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 1 < peak / (100 * frames.nbytes) < 1.5
 
 
 def test_a_pass_over_the_blocks_holds_each_clip_once_within_the_budget():

@@ -10,8 +10,7 @@ import pytest
 import hgr_jax as hgr
 from hgr_jax.data.feed.timeline import make_timeline
 from hgr_jax.data.splits import hold_out, with_performers
-from hgr_jax.data.task import make_task
-from hgr_jax.experiments.datasets import split_examples
+from hgr_jax.experiments.plan import Plan
 from hgr_jax.methods.streaming import Streaming, decoder, early, samples
 from hgr_jax.methods.streaming.targets import targets
 from hgr_jax.models.streaming import Heads
@@ -149,5 +148,5 @@ def test_shrec21_that_is_given_in_python_is_validated_on_a_block_too(performers,
     recordings = [hgr.Recording(str(n), np.ones((9, 20, 3)), (hgr.Event("V", 1, 5),)) for n in range(1, 109)]
     dataset = hgr.Dataset("shrec21", hgr.get_skeleton("leap"), FPS, ("V",), recordings)
     config = hgr.load_config("streaming_shrec21", {"performers": performers})
-    tuning = split_examples(Streaming(config, make_task(config, dataset, hgr.Recording)), config, dataset)["tuning"]
+    tuning = Plan(config, Streaming, dataset).splits["tuning"]
     assert len({np.searchsorted([13, 37, 61, 85], int(each.name), "right") for each in tuning}) == blocks

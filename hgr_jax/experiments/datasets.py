@@ -47,7 +47,7 @@ def read_dataset(config: ConfigDict, like: Task | None = None) -> Dataset:
         dataset = benchmarks.load_benchmark(name, path if config.data else None)
     if config.skeleton not in ("", dataset.skeleton.name) or config.fps not in (0, dataset.fps):
         raise HgrError(f"{name} has {dataset.skeleton.name} skeletons at {dataset.fps:g} fps. Leave out those options.")
-    return splits.with_performers(dataset) if config.performers else dataset
+    return dataset
 
 
 def indexed(config: ConfigDict, data: Dataset | sources.Source) -> Any:
@@ -58,6 +58,7 @@ def indexed(config: ConfigDict, data: Dataset | sources.Source) -> Any:
 
 def pick_fold(config: ConfigDict, dataset: Dataset) -> tuple[Dataset, int]:
     """The training and test examples of `config.test_fold` under `config.split`, and how many folds that has."""
+    dataset = splits.with_performers(dataset) if config.performers else dataset
     folds = choose("split", config.split, splits.PROTOCOLS)(dataset)
     if not 0 <= config.test_fold < len(folds):
         raise HgrError(
@@ -78,7 +79,6 @@ def split_examples(method: Method, config: ConfigDict, dataset: Dataset) -> dict
     Nothing scores a model that it, or the model that it started from, has learned from or was tuned on.
     """
     phases, seen = method.active_phases, set(method.task.seen_before)
-    dataset = splits.with_performers(dataset) if config.performers else dataset  # It may have been given in Python.
     labelled = [example for example in dataset.train if is_labelled(example)]
     mixed = choose("unknown_subjects", config.unknown_subjects, {"train": False, "mix": True})
     if mixed and any(example.subject is None for example in labelled):

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hgr_jax.data.feed.clips import SHORT_FRAMES
 from hgr_jax.data.task import Task
 from hgr_jax.inference.model import label_matrix
 from hgr_jax.inference.runner import stepper
@@ -19,8 +20,6 @@ from hgr_jax.ops.thinning import thinned_indices
 from hgr_jax.ops.tracking import gap_frames
 
 FORMAT_VERSION = 1
-SHORT_FRAMES = 256
-"""A clip up to this long is padded only to this. Filling the gaps of `MOST_FRAMES` takes as long as a small network."""
 
 
 @dataclasses.dataclass(frozen=True)

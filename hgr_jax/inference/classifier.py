@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hgr_jax.data.feed.clips import MOST_FRAMES
+from hgr_jax.data.feed.clips import in_batches
 from hgr_jax.data.types import Clip
 from hgr_jax.errors import HgrError
 from hgr_jax.inference.adapter import Adapter
@@ -19,9 +19,6 @@ from hgr_jax.methods.base import Variables
 from hgr_jax.methods.classification import ClassifierMethod
 from hgr_jax.ops.dispatch import blocking_jit
 from hgr_jax.skeletons import Skeleton
-
-_BATCH = 16
-_FEWEST_FRAMES = 256
 
 
 class Prediction(NamedTuple):
@@ -76,21 +73,8 @@ class Classifier(Model[ClassifierMethod]):
         return Adapter(self.method, skeleton, hand)
 
     def _run(self, name: str, clips: Sequence[np.ndarray], *, softmax: bool = True) -> list[Any]:
-        """Calls the method's function of that name on a few shapes, so that new lengths and counts compile nothing."""
-        function = self._compiled(_batched, name, softmax)
-        by_size = collections.defaultdict(list)
-        for index, clip in enumerate(clips):
-            by_size[_FEWEST_FRAMES if len(clip) <= _FEWEST_FRAMES else MOST_FRAMES].append(index)
-        results: list[Any] = [None] * len(clips)
-        for size, indices in by_size.items():
-            count = _BATCH if len(indices) >= _BATCH else 1
-            for first in range(0, len(indices), count):
-                batch = indices[first : first + count]
-                padded = self.method.batch([clips[index] for index in batch + batch[-1:] * (count - len(batch))], size)
-                outputs = jax.device_get(function(*padded))
-                for row, index in enumerate(batch):
-                    results[index] = jax.tree.map(lambda values, row=row: values[row], outputs)
-        return results
+        """Calls the method's function of that name on each clip."""
+        return in_batches(self._compiled(_batched, name, softmax), clips, self.method.batch)
 
 
 def _batched(method: ClassifierMethod, variables: Variables, name: str, softmax: bool) -> Callable[..., Any]:

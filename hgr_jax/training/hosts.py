@@ -1,13 +1,13 @@
 """Several processes that train one model. The first of them, the leader, alone touches the run's folder."""
 
 import concurrent.futures
-import os
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+import psutil
 from jax.experimental import multihost_utils
 
 from hgr_jax.errors import HgrError
@@ -37,7 +37,7 @@ def is_leader() -> bool:
 
 def capacity(device: jax.Device) -> int:
     """A device's memory in bytes. A CPU reports none, and has the machine's."""
-    return (device.memory_stats() or {}).get("bytes_limit") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
 
 
 def agree(*values: int) -> list[int]:

@@ -30,7 +30,7 @@ from hgr_jax.training.step import TrainState
 _log = logging.getLogger(__name__)
 _CALL_SECONDS = 2.0  # How long the devices work between two looks from the host.
 _PROFILED_STEPS = 5
-_MOST_MIB = 2048  # Of data on a device by default. A host needs up to four times as much while it packs them.
+_MOST_MIB = 2048  # Of data on a device by default. A host needs about twice as much while it packs them.
 _FEW_STEPS = 20  # More replicas do not shorten an epoch below this.
 
 

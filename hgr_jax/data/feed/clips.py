@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,18 +9,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hgr_jax.data.feed.room import Room, padded, power_of_two
+from hgr_jax.data.feed.room import Room, padded
 from hgr_jax.data.types import Clip
-from hgr_jax.ops.resample import fill_parts, interpolate, is_tracked
+from hgr_jax.ops.resample import interpolate
 from hgr_jax.ops.thinning import thinned_indices
-from hgr_jax.skeletons import Skeleton
+from hgr_jax.skeletons import Skeleton, is_tracked
 
 MOST_FRAMES = 2048
 """A longer clip is thinned evenly to this many frames, more than any method resamples to."""
 
+SHORT_FRAMES = 256
+"""A clip up to this long is padded only to this. Filling the gaps of `MOST_FRAMES` takes as long as a small network."""
+
 UNLABELLED = -1
 
-_AT_ONCE = 8192  # Frames in one call.
+_AT_ONCE = 1024  # Frames, few enough for the processor's cache.
+_BATCH = 16  # Clips.
 
 
 @jax.tree_util.register_dataclass
@@ -79,38 +82,43 @@ def pack_clips(clips: Sequence[Clip], classes: Sequence[str], skeleton: Skeleton
     return Clips(FlatFrames(values, starts, lengths, longest), lengths, labels)  # type: ignore[arg-type]
 
 
-@functools.partial(jax.jit, static_argnames="skeleton")
-def _is_whole(frames: jax.Array, skeleton: Skeleton) -> jax.Array:
-    parts = [frames[:, np.array(part)] for part in skeleton.parts] if len(skeleton.parts) > 1 else [frames]
-    return functools.reduce(jnp.logical_and, map(is_tracked, parts))
-
-
-@functools.partial(jax.jit, static_argnames="skeleton")
-def _filled(frames: jax.Array, lengths: jax.Array, skeleton: Skeleton) -> jax.Array:
-    return jax.vmap(lambda clip, length: fill_parts(clip, skeleton, length=length)[0])(frames, lengths)
-
-
 def _fill_gaps(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, skeleton: Skeleton) -> None:
-    """Fills, in place, only the clips that have gaps. Few shapes are used, so that little is compiled."""
-    total = int(lengths.sum())
-    pieces = (padded(values[first : first + _AT_ONCE], _AT_ONCE) for first in range(0, total, _AT_ONCE))
-    whole = np.concatenate([_is_whole(piece, skeleton) for piece in pieces])[:total]
-    gaps = np.flatnonzero(~np.logical_and.reduceat(whole, starts))
-    clips = [values[starts[index] : starts[index] + lengths[index]] for index in gaps]
-    for some in (clips[first : first + 256] for first in range(0, len(clips), 256)):
-        for clip, filled in zip(some, in_batches(functools.partial(_filled, skeleton=skeleton), some), strict=True):
-            clip[:] = filled[: len(clip)]
+    """`ops.resample.fill_parts` for every clip, in place. It writes only the frames that are lost.
+
+    In XLA this would wait behind the training steps, and its aligned buffers would fragment the host's heap.
+    """
+    ends = starts + lengths
+    for part in skeleton.parts:
+        joints = np.array(part) if len(skeleton.parts) > 1 else slice(None)
+        with np.errstate(invalid="ignore", over="ignore"):
+            pieces = (values[first : first + _AT_ONCE, joints] for first in range(0, ends[-1], _AT_ONCE))
+            tracked = np.concatenate([*map(is_tracked, pieces)])[: ends[-1]]
+        known, all_lost = np.r_[-1, np.flatnonzero(tracked), ends[-1]], np.flatnonzero(~tracked)
+        for lost in np.split(all_lost, range(_AT_ONCE, len(all_lost), _AT_ONCE)):
+            clip, place = np.searchsorted(ends, lost, side="right"), np.searchsorted(known, lost)
+            before, after = known[place - 1], known[place]
+            has_before, has_after = before >= starts[clip], after < ends[clip]
+            before, after = np.where(has_before, before, after), np.where(has_after, after, before)
+            low, high = (values.take(index, 0, mode="clip")[:, joints] for index in (before, after))
+            seen = (has_before | has_after)[:, None, None]
+            low, high = np.where(seen, low, 0), np.where(seen, high, 0)
+            weight = np.float32((lost - before) / np.maximum(after - before, 1))[:, None, None]
+            values[np.ix_(lost, part)] = low + weight * (high - low)
 
 
-def in_batches(function: Callable[..., Any], clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """For each clip, its row of `function(frames, lengths)`. Few shapes occur, so little is compiled."""
+def in_batches(function: Callable[..., Any], clips: Sequence[np.ndarray], pad: Callable[..., Any] = pad_clips) -> list:
+    """For each clip, its row of `function(*pad(clips, size))`. Few shapes occur, so little is compiled."""
     by_size = collections.defaultdict(list)
-    rows: dict[int, np.ndarray] = {}
     for index, clip in enumerate(clips):
-        by_size[min(max(power_of_two(len(clip)), 256), MOST_FRAMES)].append(index)
+        by_size[SHORT_FRAMES if len(clip) <= SHORT_FRAMES else MOST_FRAMES].append(index)
+    # Results are copied into few arrays: small ones among the large batches would fragment the heap.
+    outputs: list[np.ndarray] = []
     for size, indices in by_size.items():
-        count = _AT_ONCE // size
+        count = _BATCH if len(indices) >= _BATCH else 1
         for batch in (indices[first : first + count] for first in range(0, len(indices), count)):
-            filled_up = batch + batch[-1:] * (count - len(batch))
-            rows |= zip(batch, np.asarray(function(*pad_clips([clips[i] for i in filled_up], size))), strict=False)
-    return [rows[index] for index in range(len(clips))]
+            inputs = pad([clips[index] for index in batch + batch[-1:] * (count - len(batch))], size)
+            leaves, structure = jax.tree.flatten(jax.device_get(function(*inputs)))
+            outputs = outputs or [np.empty((len(clips), *leaf.shape[1:]), leaf.dtype) for leaf in leaves]
+            for output, leaf in zip(outputs, leaves, strict=True):
+                output[batch] = leaf[: len(batch)]
+    return [structure.unflatten([output[index] for output in outputs]) for index in range(len(clips))]

@@ -71,6 +71,15 @@ def _follow_in_place(frames: np.ndarray, fps: float) -> tuple[np.ndarray, np.nda
     return flags[0], flags[1]
 
 
+def _compacted(frames: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Moves the frames at the ascending places `kept` to the front, in place. Zeros follow them."""
+    for first in range(0, len(kept), _AT_ONCE):
+        places = kept[first : first + _AT_ONCE]
+        frames[first : first + len(places)] = frames[places]
+    frames[len(kept) :] = 0
+    return frames
+
+
 def _bounds(begins: np.ndarray) -> np.ndarray:
     """For each frame, the start and end of the stretch that it lies in."""
     edges = np.append(np.flatnonzero(begins), len(begins))
@@ -80,24 +89,26 @@ def _bounds(begins: np.ndarray) -> np.ndarray:
 
 def make_timeline(recordings: Sequence[Recording], classes: Sequence[str], fps: float, room: Room = Room()) -> Timeline:  # noqa: B008
     """Joins recordings, with a break between them that no sample crosses."""
-    spacer = np.full((tracking.gap_frames(fps) + 1, *recordings[0].frames.shape[1:]), np.nan, np.float32)
-    parts, numbers, labels = [], [], [len(classes)]
-    for recording in recordings:
-        number = np.zeros(len(recording.frames), np.int32)
+    spacer = tracking.gap_frames(fps) + 1
+    ends = np.cumsum([len(recording.frames) + spacer for recording in recordings])
+    # The frames are written once and then changed in place, so that packing holds no second copy.
+    frames = np.zeros((max(ends[-1], room.rows), *recordings[0].frames.shape[1:]), np.float32)
+    number, labels = np.zeros(ends[-1], np.int32), [len(classes)]
+    for recording, end in zip(recordings, ends, strict=True):
+        own = slice(end - spacer - len(recording.frames), end - spacer)
+        frames[own], frames[own.stop : end], number[own.stop : end] = np.asarray(recording.frames), np.nan, -1
         for event in recording.events:
-            number[event.start : event.end] = len(labels)
+            number[own][event.start : event.end] = len(labels)
             labels.append(classes.index(event.label))
-        parts += [np.asarray(recording.frames), spacer]
-        numbers += [number, np.full(len(spacer), -1, np.int32)]
-    frames, number = np.concatenate(parts, dtype=np.float32), np.concatenate(numbers)
-    fresh, absent = _follow_in_place(frames, fps)
+    fresh, absent = _follow_in_place(frames[: ends[-1]], fps)
     kept = ~absent & (number >= 0)
     if not kept.any():  # A stretch with no hand in it stands as one frame of a pause.
         kept[0], fresh[0], number[0] = True, True, 0
     number, fresh = number[kept], fresh[kept]
     begins = fresh | (np.diff(number, prepend=-1) != 0)
     gestures, pauses = (np.flatnonzero(where).astype(np.int32) for where in (begins & (number > 0), number == 0))
-    arrays = frames[kept], np.array(labels, np.int32)[number], _bounds(fresh), _bounds(begins), gestures, pauses
+    frames = _compacted(frames, np.flatnonzero(kept))[: max(room.rows, len(number))]
+    arrays = frames, np.array(labels, np.int32)[number], _bounds(fresh), _bounds(begins), gestures, pauses
     counts = np.array([len(number), len(gestures), len(pauses)], np.int32)
     return Timeline(*(padded(array, max(room.rows, 1)) for array in arrays), counts)  # type: ignore[arg-type,call-arg]
 
