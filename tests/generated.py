@@ -6,6 +6,7 @@ Each writer returns the examples that its files stand for, by split. None of the
 """
 
 import itertools
+import json
 import sys
 from pathlib import Path
 
@@ -25,6 +26,10 @@ DHG = (
 LMDHG = (
     "POINTER ATTRAPER SECOUER_POING_LEVE ATTRAPER_MAIN_LEVEE SECOUER_BAS SECOUER C POINTER_MAIN_LEVEE ZOOM "
     "DEFILER_DOIGT LIGNE TRANCHER PIVOTER"
+)
+IPN = (
+    "Point (one finger),Point (two fingers),Click (one finger),Click (two fingers),Throw Up,Throw Down,Throw Left,"
+    "Throw Right,Open Twice,Double Click (one finger),Double Click (two fingers),Zoom In,Zoom Out,Grab"
 )
 SBU = "approaching,departing,kicking,pushing,shaking hands,hugging,exchanging,punching"
 SBU_FOLDS = {
@@ -155,7 +160,31 @@ def cnr(folder):
     return {"train": pictures}
 
 
-WRITERS = {writer.__name__: writer for writer in (shrec22, dhg, fpha, lmdhg_streams, sbu, cnr)}
+def ipn(folder):
+    """The other hand comes first in frame 2, and alone in frame 3. Frame 4 has no hand."""
+    rng, classes, splits = np.random.default_rng(0), itertools.cycle(range(1, 15)), {"train": [], "test": []}
+    for number in range(200):
+        subject, side = f"{('1CM1', '4CM11')[number // 100]}_{number // 4 % 25 + 1}", "RRL"[number // 4 % 3]
+        video, (own, other) = f"{subject}_{side}_#{number + 1}", ("Right", "Left")[:: 1 if side == "R" else -1]
+        landmarks = movement(rng, 8, 21, size=0.1)
+        hands = [[{"handedness": own, "landmarks": dict(enumerate(frame))}] for frame in landmarks.tolist()]
+        resting = {"handedness": other, "landmarks": dict(enumerate((1 - landmarks[0]).tolist()))}
+        hands[1:4] = [resting, *hands[1]], [resting], []
+        pictures = {f"{video}_{n:06}.jpg": {"pose_landmarks": {}, "hand_landmarks": h} for n, h in enumerate(hands, 1)}
+        write(folder / "landmarks_gt" / f"{video}.json", json.dumps(pictures))
+        first, second = next(classes), next(classes)
+        write(folder / "temporal_annotations" / f"{video}.txt", f"{first}, 1, 2\n0, 3, 4\n{second}, 5, 8\n")
+        frames = np.float32((landmarks * (640, 480, 640) + (0, 80, 0)) / 640)
+        frames[2:4] = np.nan
+        events = Event(IPN.split(",")[first - 1], 0, 2), Event(IPN.split(",")[second - 1], 4, 8)
+        splits["train" if number < 148 else "test"].append(Recording(video, frames, events, subject))
+    write(folder / "landmarks_mp_hands" / f"{video}.json", "{}")
+    for split, recordings in splits.items():
+        write(folder / "splits" / f"{split}_list.txt", "".join(f"{each.name}\n" for each in recordings))
+    return splits
+
+
+WRITERS = {writer.__name__: writer for writer in (shrec22, dhg, fpha, lmdhg_streams, sbu, cnr, ipn)}
 
 if __name__ == "__main__":
     WRITERS[sys.argv[1]](Path(sys.argv[2]))

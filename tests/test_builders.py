@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import zipfile
 import zlib
 
 import generated
@@ -31,6 +32,7 @@ from hgr_jax.methods import get_method
 
 HAND = " ".join(f"0.5 {joint} 2" for joint in range(22)) + "\n"
 ROW22 = ";".join(["0.5"] * 78) + ";\n"
+VIDEO = "1CM1_1_R_#1"
 PICTURE = "Zoom/20200218-131108.726975-Zoom.png"
 
 
@@ -90,6 +92,16 @@ def test_the_prepared_copy_holds_what_was_generated(source, name):
         sizes = [sum(clip.subject in fold for clip in dataset.train) for fold in dataset.folds]
         assert sizes == {"sbu": [55, 52, 56, 54, 65], "dhg": [140] * 20}[name]
     assert bool(dataset.folds) == (name in ("sbu", "dhg"))
+
+
+def test_ipn_is_read_from_its_two_archives_past_the_usual_limit(source, tmp_path, monkeypatch):
+    folder, splits = source("ipn")
+    for name, parts in {"annotations": ("splits", "temporal_annotations"), "landmarks_GT": ("landmarks_gt",)}.items():
+        with zipfile.ZipFile(tmp_path / f"IPN_HandS_{name}.zip", "w") as archive:
+            for file in (file for part in parts for file in folder.glob(f"*/{part}/*")):
+                archive.write(file, f"{file.parent.name}/{file.name}")
+    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
+    assert_same(load_benchmark("ipn", tmp_path), splits)
 
 
 def test_lmdhg_is_cut_from_its_recordings(source):
@@ -216,6 +228,14 @@ FAULTS = [
     ("cnr", PICTURE, "text", "no PNG"),
     ("cnr", PICTURE, lambda path: Image.new("RGB", (216, 384)).save(path), "is 216x384"),
     ("cnr", PICTURE, huge_picture, "is 100000x100000"),
+    ("ipn", "splits/train_list.txt", "video\n", "line 1: expected a video's name"),
+    ("ipn", f"landmarks_gt/{VIDEO}.json", None, f"has no landmarks_gt/{VIDEO}.json"),
+    ("ipn", f"landmarks_gt/{VIDEO}.json", halve, "not valid JSON"),
+    ("ipn", f"landmarks_gt/{VIDEO}.json", f'{{"{VIDEO}_000000.jpg": {{}}}}', f"lacks '{VIDEO}_000001.jpg'"),
+    ("ipn", f"landmarks_gt/{VIDEO}.json", "{}", "never shows the right hand"),
+    ("ipn", f"temporal_annotations/{VIDEO}.txt", "15, 1, 8\n", "line 1: expected a class from 0 to 14"),
+    ("ipn", f"temporal_annotations/{VIDEO}.txt", "1, 1, 4\n2, 4, 8\n", "line 2: .* the first frame 5"),
+    ("ipn", f"temporal_annotations/{VIDEO}.txt", "1, 1, 4\n", "covers 4 frames, but its video has 8"),
 ]
 
 

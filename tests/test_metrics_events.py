@@ -2,13 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hgr_jax.data.annotations import read_event_files
 from hgr_jax.errors import HgrError
 from hgr_jax.events import Event
 from hgr_jax.metrics.events import PROTOCOLS, match_strict, score_events
+from hgr_jax.metrics.levenshtein import edit_distance
 
 RATES = ("detection_rate", "false_positive_rate", "jaccard")
 events = st.builds(
@@ -126,6 +127,34 @@ def test_shrec22_only_excuses(truth, predictions):
 def test_the_truth_is_a_perfect_prediction(truth):
     scores = score(truth, truth, "strict")
     assert [scores[key] for key in (*RATES, "frame_jaccard")] == [1, 0, 1, 1]
+
+
+@given(st.text("abc", max_size=90), st.text("abcd", max_size=90))
+@example("ab" * 40, "bca" * 30)
+def test_the_edit_distance_is_that_of_the_whole_table(first, second):
+    table = np.add.outer(np.arange(len(first) + 1), np.arange(len(second) + 1))
+    for row, column in np.ndindex(len(first), len(second)):
+        change = table[row, column] + (first[row] != second[column])
+        table[row + 1, column + 1] = min(change, table[row, column + 1] + 1, table[row + 1, column] + 1)
+    assert edit_distance(first, second) == table[-1, -1]
+
+
+def test_levenshtein_accuracy_weighs_recordings_by_their_gestures_and_may_be_negative():
+    def accuracy(*sides):
+        listed = (
+            {
+                name: [Event(label, at, at + 1) for at, label in enumerate(labels)][::step]
+                for name, labels in side.items()
+            }
+            for side, step in zip(sides, (1, -1), strict=True)
+        )
+        return score_events(*listed, "strict")["levenshtein_accuracy"]
+
+    # The example of Köpüklü et al. 2019, whose measure IPN Hand takes.
+    assert accuracy({"a": "123456789"}, {"a": "1274566789"}) == pytest.approx(7 / 9)
+    assert accuracy({"a": "123", "b": "4"}, {"a": "123"}) == 0.75
+    assert accuracy({"a": "1"}, {"a": "1222"}) == -2
+    assert accuracy({"a": ""}, {"a": "1"}) is None
 
 
 @given(st.lists(events, min_size=1), st.lists(events))

@@ -38,7 +38,7 @@ def test_table(files, capsys):
     table, notes = capsys.readouterr().out.split("\n\n")
     assert table.splitlines()[-1].split() == ["Overall", "0.5000", "0.0000", "0.5000", "14.00", "2", "1", "0", "0"]
     assert len(set(map(len, table.splitlines()))) == 1
-    assert "true end to the decision: median 4.0" in notes
+    assert "true end to the decision: median 4.0" in notes and "Levenshtein accuracy: 0.5000" in notes
 
 
 def test_no_predictions_score_zero_but_no_truth_is_refused(files, capsys):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgr_jax.data.camera import to_square as to_square
 from hgr_jax.ops.invariants import hand_size
 from hgr_jax.skeletons import get_skeleton
 
@@ -21,19 +22,6 @@ class Sighting(NamedTuple):
 
     frame: np.ndarray
     rightness: float
-
-
-def to_square(landmarks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Gives image landmarks one unit on all axes, by centring the picture `[height, width]` in a square.
-
-    MediaPipe measures x and z in widths and y in heights.
-
-    >>> to_square(np.array([1.0, 1.0, 0.25]), (100, 200)).tolist()
-    [1.0, 0.75, 0.25]
-    """
-    height, width = shape[:2]
-    centre = np.array([0.5, 0.5, 0])
-    return ((landmarks - centre) * (width, height, width) / max(height, width) + centre).astype(np.float32)
 
 
 def to_pixels(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -27,6 +27,8 @@ _LABEL_COLUMNS = (
 def format_event_scores(scores: Mapping[str, Any]) -> str:
     """The result of `score_events`: a row for each class, one for all, and the figures that are known beside them."""
     notes = [f"Protocol: {scores['protocol']}", f"Frame-wise Jaccard: {_number(scores['frame_jaccard'], 4)}"]
+    if scores.get("levenshtein_accuracy") is not None:  # A run of 0.2 has none.
+        notes.append(f"Levenshtein accuracy: {scores['levenshtein_accuracy']:.4f}")
     if scores["false_events_per_minute"] is not None:
         notes.append(f"False events per minute: {scores['false_events_per_minute']:.2f}")
     for edge in ("start", "end"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from hgr_jax.errors import HgrError
 from hgr_jax.events import Event
+from hgr_jax.metrics.levenshtein import levenshtein_accuracy
 from hgr_jax.metrics.matching import CONTEST_LABELS, PROTOCOLS, Matches, blame, decision_frame, match, match_strict
 
 __all__ = ["PROTOCOLS", "Matches", "match_strict", "score_events"]
@@ -67,6 +68,7 @@ def score_events(
         "detection_rate": _mean(scores["detection_rate"] for scores in classes),
         "false_positive_rate": _false_positive_rate(classes, protocol),
         **{key: _mean(scores[key] for scores in classes) for key in ("jaccard", "delay", "frame_jaccard")},
+        "levenshtein_accuracy": levenshtein_accuracy(truth, predictions),
         **counts,
         "false_events_per_minute": _ratio(counts["false_positives"], minutes),
         "latency_from_start": _summary([at - gesture.start for gesture, at in decisions if at is not None]),

@@ -34,7 +34,7 @@ class Published:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        sources.check_sizes(self.archives, self.files)
+        sources.check_sizes(self.archives, self.files, self.builder.MOST_BYTES)
         return sources.fingerprint([*self.archives, *self.files], self.path if self.path.is_dir() else self.path.parent)
 
     @contextlib.contextmanager
@@ -44,7 +44,7 @@ class Published:
             yield self.path
             return
         for archive in self.archives:
-            sources.unpack(archive, folder / archive.name, self.builder.FILES)
+            sources.unpack(archive, folder / archive.name, self.builder.FILES, self.builder.MOST_BYTES)
         if self.files and not sources.find_files(folder, re.escape(self.builder.LOOSE_FILE)):
             shutil.copyfile(self.files[0], folder / self.builder.LOOSE_FILE)
         try:

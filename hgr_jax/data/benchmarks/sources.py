@@ -56,9 +56,10 @@ def find_files(folder: Path, pattern: str) -> list[Path]:
     return sorted(found)
 
 
-def check_sizes(archives: Sequence[Path], files: Sequence[Path]) -> None:
+def check_sizes(archives: Sequence[Path], files: Sequence[Path], most: int = 0) -> None:
     """Refuses a source that is far larger than any benchmark, before a byte of it is read."""
-    for paths, each, together in ((archives, MAX_SKIPPED_BYTES, MAX_SKIPPED_BYTES), (files, MAX_FILE_BYTES, MAX_BYTES)):
+    most = most or MAX_BYTES
+    for paths, each, together in ((archives, MAX_SKIPPED_BYTES, MAX_SKIPPED_BYTES), (files, MAX_FILE_BYTES, most)):
         total = 0
         for path in paths:
             if not path.is_file():
@@ -79,7 +80,7 @@ def fingerprint(files: Sequence[Path], root: Path) -> str:
     return digest.hexdigest()
 
 
-def unpack(archive: Path, folder: Path, pattern: str) -> None:
+def unpack(archive: Path, folder: Path, pattern: str, most: int = 0) -> None:
     """Writes the files of a zip or tar archive whose names match `pattern`. It never creates a link."""
     written = skipped = 0
     room = max(MAX_FILE_BYTES, MAX_EXPANSION * archive.stat().st_size)
@@ -96,7 +97,7 @@ def unpack(archive: Path, folder: Path, pattern: str) -> None:
                         "Get the archive again from its publisher."
                     )
                 written, skipped = written + size * wanted, skipped + size * (not wanted)
-                too_much = written > MAX_BYTES or skipped > MAX_SKIPPED_BYTES or count > MAX_FILES
+                too_much = written > (most or MAX_BYTES) or skipped > MAX_SKIPPED_BYTES or count > MAX_FILES
                 if too_much or size * wanted > MAX_FILE_BYTES or written + skipped + count * _BLOCK > room:
                     raise HgrError(
                         f"{archive} expands to far more than any benchmark, so it is refused. "

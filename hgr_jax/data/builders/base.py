@@ -48,6 +48,7 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
         FOLDS: The subjects that each fold tests, where the official protocol is cross-validation.
         FILES: A regular expression for the name of every file that `read_split` opens. Only these are unpacked, and
             a change in any of them rebuilds the prepared copy.
+        MOST_BYTES: The limit on those files together, where they may pass the usual one.
         URLS: Official files that download without a login.
         ARCHIVES: The names of official archives that have no such link.
         LOOSE_FILE: One of `FILES` that is published beside the archives.
@@ -64,6 +65,7 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
     COUNTS: ClassVar[Mapping[str, int]]
     FOLDS: ClassVar[tuple[tuple[str, ...], ...]] = ()
     FILES: ClassVar[str]
+    MOST_BYTES: ClassVar[int] = 0
     HOMEPAGE: ClassVar[str]
     URLS: ClassVar[tuple[str, ...]] = ()
     ARCHIVES: ClassVar[tuple[str, ...]] = ()

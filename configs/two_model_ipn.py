@@ -1,0 +1,12 @@
+"""The two-model detector on IPN HandS, with the recipe that was chosen on SHREC'21.
+
+    hgr train two_model_ipn --data PATH --workdir runs/two_model_ipn
+
+It has only met generated files (docs/datasets.md).
+"""
+
+from hgr_jax.config import load_config
+
+
+def get_config():
+    return load_config("two_model_shrec21", {"dataset": "ipn", "hand": "both"})
