@@ -1,4 +1,4 @@
-"""A model as one ONNX or StableHLO file, from raw joints to outputs."""
+"""A model as one ONNX or StableHLO file, from raw joints to outputs, or as a folder for browsers."""
 
 from hgr_jax.export.write import export_model
 

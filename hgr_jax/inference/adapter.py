@@ -19,6 +19,7 @@ class Adapter:
     Attributes:
         classes: What each of the network's classes stands for. The other hand is mirrored, so there it is its image.
         answers: The label to report for each.
+        convert: The conversion alone, of float32 frames.
     """
 
     def __init__(self, method: Method, skeleton: str | Skeleton | None, hand: str | None) -> None:
@@ -27,7 +28,7 @@ class Adapter:
         task, own_hand = method.task, method.config.hand
         self.skeleton = get_skeleton(skeleton or task.skeleton)
         mirrored = hand is not None and own_hand not in (hand, "both")
-        self._convert = converter(self.skeleton, task.skeleton, hand=hand or own_hand, mirrored=mirrored)
+        self.convert = converter(self.skeleton, task.skeleton, hand=hand or own_hand, mirrored=mirrored)
         self.classes, self.answers = _in_a_mirror(task, own_hand) if mirrored else (task.classes, task.answers)
         self._needs_path = bool(task.travels)
         self._name: str | None = None
@@ -38,7 +39,7 @@ class Adapter:
         checked = as_frames(frames, self.skeleton, name)
         if self._centring or name != self._name:
             self._check_path(checked, name)
-        return self._convert(checked)
+        return self.convert(checked)
 
     def _check_path(self, frames: np.ndarray, name: str) -> None:
         if name != self._name:

@@ -1,0 +1,71 @@
+/** From a user's frames and hand to those of a model. A frame is flat here: each joint's values in turn. */
+/** @import * as hgr from "../hgr.d.ts" */
+
+/** @typedef {{convert: (frame: hgr.Frame) => Float32Array, labels: string[]}} Adapter */
+
+/** @param {hgr.Description} description @param {hgr.FrameOptions} [options] @returns {Adapter} */
+export function adapter(description, { hand, skeleton = description.skeleton.name } = {}) {
+  const own = description.skeleton.name;
+  if (hand !== undefined && hand !== "left" && hand !== "right")
+    throw new Error(`The hand is left or right, not ${hand}.`);
+  if (skeleton !== own && skeleton !== "mediapipe") {
+    throw new Error(`This model reads its own skeleton, ${own}, or mediapipe, and not ${skeleton}.`);
+  }
+  const conversion = description.conversions[skeleton === own ? "own" : "mediapipe"][hand ?? "default"];
+  if (typeof conversion === "string") throw new Error(conversion);
+  return {
+    labels: conversion.labels,
+    convert(frame) {
+      const given = zeroAbsentParts(flatten(frame, conversion), conversion);
+      const converted = new Float32Array(conversion.values.length);
+      conversion.values.forEach((terms, at) => {
+        for (const [place, weight] of terms) converted[at] += weight * given[place];
+      });
+      return converted;
+    },
+  };
+}
+
+/** False where a value is not finite, or all joints lie at one point. @param {ArrayLike<number>} frame @param {number} dimensions */
+export function isTracked(frame, dimensions) {
+  let apart = false;
+  for (let at = 0; at < frame.length; at++) {
+    const first = frame[at % dimensions];
+    if (!Number.isFinite(frame[at])) return false;
+    apart ||= Math.abs(frame[at] - first) > 1e-6 * Math.abs(first);
+  }
+  return apart;
+}
+
+/** @param {any} frame @param {hgr.Conversion} conversion */
+function flatten(frame, { joints, dimensions }) {
+  const flat = new Float32Array(joints * dimensions);
+  if (frame === null) return flat.fill(NaN);
+  const nested = frame?.length === joints;
+  const width = nested ? frame[0]?.length : frame?.length / joints;
+  let sound = width === dimensions || width === 3;
+  for (let joint = 0; sound && joint < joints; joint++) {
+    sound = !nested || frame[joint]?.length === width;
+    for (let axis = 0; sound && axis < dimensions; axis++) {
+      const value = nested ? frame[joint][axis] : frame[joint * width + axis];
+      sound = typeof value === "number" || value === null; // JSON writes NaN as null.
+      flat[joint * dimensions + axis] = value ?? NaN;
+    }
+  }
+  if (sound) return flat;
+  throw new Error(
+    `A frame is ${joints} joints of ${dimensions} numbers, nested or flat, or null if the hand was lost. ` +
+      "MediaPipe's own results go to model.camera(), which corrects them for the picture's shape.",
+  );
+}
+
+/** One hand or body of several that is out of view becomes zeros. @param {Float32Array} frame @param {hgr.Conversion} conversion */
+function zeroAbsentParts(frame, { parts, dimensions }) {
+  for (const part of parts.length > 1 ? parts : []) {
+    const joints = part.map((joint) => frame.subarray(joint * dimensions, (joint + 1) * dimensions));
+    const values = joints.flatMap((joint) => [...joint]);
+    const marked = values.every(Number.isFinite) && !isTracked(values, dimensions);
+    if (marked || !joints.some(([x]) => Number.isFinite(x))) joints.forEach((joint) => joint.fill(0));
+  }
+  return frame;
+}
