@@ -1,8 +1,13 @@
 """The export command, its check and its refusals, on small methods written as a user would write their own."""
 
+import base64
 import dataclasses
 import functools
+import hashlib
 import sys
+import tarfile
+import zipfile
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +18,7 @@ from tiny_method import tiny_config
 import hgr_jax as hgr
 from hgr_jax.data.task import Task
 from hgr_jax.data.types import NO_SKELETON
-from hgr_jax.export import export_model, onnx_file
+from hgr_jax.export import export_model, onnx_file, web_folder
 from hgr_jax.inference import saved
 from hgr_jax.methods.detection import Output
 from hgr_jax.models.gru import GRU
@@ -74,12 +79,63 @@ def test_the_command_replaces_a_file_only_when_asked(folder, tmp_path, hgr_comma
         "export", folder, ALLOW, "--format", "onnx", "--output", path, "--check", tmp_path / "clip.npy"
     )
     assert (status, out) == (0, f"{path}\n") and "Checked on 20 clips" in err
-    written = path.read_bytes()
+    written, described = path.read_bytes(), path.with_name("model.bin.json")
+    assert described.read_bytes() in written  # The same text as in its metadata.
     path.write_text("mine")
     status, _, err = hgr_command("export", folder, ALLOW, "--format", "onnx", "--output", path)
     assert status == 1 and "--force" in err and path.read_text() == "mine"
     assert hgr_command("export", folder, ALLOW, "--format", "onnx", "--output", path, "--force")[0] == 0
-    assert len(path.read_bytes()) == len(written) and list(path.parent.iterdir()) == [path]
+    assert len(path.read_bytes()) == len(written) and sorted(path.parent.iterdir()) == [path, described]
+    path.unlink()  # The description that stays behind is in nobody's way, unless it is a user's own file.
+    assert hgr_command("export", folder, ALLOW, "--format", "onnx", "--output", path)[0] == 0
+    path.unlink()
+    described.write_text("{}")
+    status, _, err = hgr_command("export", folder, ALLOW, "--format", "onnx", "--output", path)
+    assert status == 1 and f"{described} already exists" in err and described.read_text() == "{}"
+
+
+@pytest.fixture
+def packages(tmp_path, monkeypatch):
+    """A cache that holds two made-up packages in place of the pinned ones. There is no npm to fetch any other."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", "")
+    (cache := tmp_path / "hgr_jax").mkdir()
+    for name in ("RUNTIME", "MEDIAPIPE"):
+        package = getattr(web_folder, name)
+        with tarfile.open(cache / package.archive, "w:gz") as archive:
+            for member in package.files:
+                archive.add(__file__, member)
+        digest = base64.b64encode(hashlib.sha512((cache / package.archive).read_bytes()).digest()).decode()
+        monkeypatch.setattr(web_folder, name, package._replace(integrity=f"sha512-{digest}"))
+    with zipfile.ZipFile(cache / "hand_landmarker.task", "w") as bundle:
+        for network in ("hand_detector.tflite", "hand_landmarks_detector.tflite"):
+            bundle.writestr(network, "")
+    return cache
+
+
+def test_a_web_folder_keeps_other_files_and_replaces_its_own_only_when_asked(folder, packages, hgr_command):
+    site = Path("site")
+    site.mkdir()
+    for name in ("index.html", "CNAME"):
+        (site / name).write_text("mine")
+    status, _, err = hgr_command("export", folder, ALLOW, "--format", "web", "--output", site)
+    assert status == 1 and "index.html already exists" in err and len(list(site.iterdir())) == 2
+    status, out, err = hgr_command("export", folder, ALLOW, "--format", "web", "--output", site, "--force")
+    assert (status, out) == (0, "site\n") and "http.server" in err
+    assert (site / "CNAME").read_text() == "mine" != (site / "index.html").read_text("utf-8")
+    assert (site / "vendor/mediapipe.wasm").read_bytes() == Path(__file__).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"), [(None, "npm, which is not installed.*npm pack onnxruntime-web@"), (b"x", "is damaged")]
+)
+def test_a_web_package_that_is_missing_or_not_the_pinned_one_is_refused(packages, tmp_path, content, complaint):
+    (archive := packages / web_folder.RUNTIME.archive).unlink()
+    if content:
+        archive.write_bytes(content)
+    with pytest.raises(hgr.HgrError, match=complaint):
+        export_model(build(), tmp_path / "site", format="web")
+    assert not (tmp_path / "site").exists()
 
 
 @pytest.mark.parametrize(

@@ -30,3 +30,5 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.txt
       - run: .ci/run
+        env:
+          HGR_TEST_CHROMIUM: google-chrome

@@ -13,6 +13,8 @@ export function adapter(description, { hand, skeleton = description.skeleton.nam
   }
   const conversion = description.conversions[skeleton === own ? "own" : "mediapipe"][hand ?? "default"];
   if (typeof conversion === "string") throw new Error(conversion);
+  const { dimensions } = description.skeleton;
+  const mixesJoints = conversion.values.some((terms, at) => terms.some(([place]) => place !== at));
   return {
     labels: conversion.labels,
     convert(frame) {
@@ -21,6 +23,11 @@ export function adapter(description, { hand, skeleton = description.skeleton.nam
       conversion.values.forEach((terms, at) => {
         for (const [place, weight] of terms) converted[at] += weight * given[place];
       });
+      // In Python that is a matrix product, in which one missing value spoils its axis of every joint.
+      for (let axis = 0; mixesJoints && axis < dimensions; axis++) {
+        if (converted.every((value, at) => at % dimensions !== axis || Number.isFinite(value))) continue;
+        for (let at = axis; at < converted.length; at += dimensions) converted[at] = NaN;
+      }
       return converted;
     },
   };
