@@ -30,6 +30,7 @@ _HOMES = {
     "load_config": "config",
     "make_train_step": "training.step",
     "read_recording": "data.recordings",
+    "rotate_frames": "data.camera",
     "save": "inference.saved",
     "sweep": "experiments.sweep",
     "train": "experiments.train",

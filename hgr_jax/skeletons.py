@@ -144,6 +144,13 @@ SKELETONS = {
     skeleton.name: skeleton
     for skeleton in (
         _from_bones("mediapipe", _WRIST + _HAND, _TIPS, axes=(1, -1, 1), unit=None),
+        _from_bones(
+            "mediapipe_two_hands",
+            _prefixed(("left_", "right_"), _WRIST + _HAND),
+            [side + tip for side in ("left_", "right_") for tip in _TIPS],
+            axes=(1, -1, 1),
+            unit=None,
+        ),
         # SHREC'21 calls its first joint the palm, but it lies at the wrist, 9 cm from the middle knuckle.
         _from_bones("leap", _WRIST + _fingers("wrist", "wrist", thumb="mcp ip tip"), _TIPS, axes=(1, 1, -1)),
         _from_bones(

@@ -14,8 +14,11 @@ from webcam import need_extra, real_landmarker
 
 need_extra()
 
+import cv2  # noqa: E402
+
 import hgr_jax as hgr  # noqa: E402
 from hgr_jax.apps.landmarks import open_landmarker  # noqa: E402
+from hgr_jax.apps.screen import open_video  # noqa: E402
 from hgr_jax.apps.sources import open_source  # noqa: E402
 
 BRIEF = {"width": 32, "branches": "path+pose", "dtype": "float32", "fit.epochs": 20, "refit.epochs": 0}
@@ -49,10 +52,7 @@ def model(request, videos, real_data, tmp_path_factory):
     hgr.train(
         hgr.load_config("temporal_shrec17_swipes", BRIEF), workdir, dataset=shrec17_swipes(real_data / "shrec17.tar.xz")
     )
-    trained = hgr.load(workdir / "model")
-    trained.config.dataset = "shrec17_swipes"  # A benchmark's model has hands mirrored.
-    hgr.save(trained, workdir / "of_a_benchmark")
-    return workdir / "of_a_benchmark"
+    return workdir / "model"
 
 
 def arguments(model, video):
@@ -75,6 +75,16 @@ def test_a_swipe_is_one_early_event(quickstart, videos, hgr_command, video, labe
     [early], [final] = (map(json.loads, hgr_command(*command, *more)[1].splitlines()) for more in (["--early"], []))
     assert early["label"] == label
     assert early["end"] == early["decided"] + 1 <= final["decided"]
+
+
+def test_a_camera_on_its_side_is_turned_upright(quickstart, videos, tmp_path, hgr_command):
+    with open_source(str(videos / "swipe_left.mp4")) as source:
+        pictures = [cv2.rotate(shot.picture, cv2.ROTATE_90_COUNTERCLOCKWISE) for shot in source.shots]
+    with open_video(tmp_path / "side.avi", source.fps) as write:
+        for number, picture in enumerate(pictures):
+            write(picture, number / source.fps)
+    out = hgr_command(*arguments(quickstart / "model", tmp_path / "side.avi"), "--no-window", "--rotate", 90)[1]
+    assert json.loads(out)["label"] == "Swipe Left"
 
 
 @pytest.mark.parametrize("mirror", [False, True])

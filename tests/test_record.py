@@ -59,6 +59,24 @@ def test_record_train_and_live_are_three_commands(tmp_path, monkeypatch, hgr_com
     assert [json.loads(line)["label"] for line in out.splitlines()] == ["next", "<b>/previous"] * 4
 
 
+def test_two_hands_are_both_kept_or_the_loss_of_one_is_said(tmp_path, monkeypatch, hgr_command):
+    left, right = path((0.4, 0.5), 1, (0.4, (0.15, 0.5)), 1.2), path((0.6, 0.5), 1.2, (0.4, (0.85, 0.5)), 1)
+    pictures = [other + one for one, other in zip(film(left, "left"), film(right, "right"), strict=True)]
+    pretend(monkeypatch, pictures)
+    video = write_video(tmp_path / "videos" / "apart" / "1.avi", len(pictures))
+    prompted = "apart", "--source", video, "--no-window", "--takes", 1, "--countdown", 0, "--no-background"
+    for name, words in {"prompted": prompted, "converted": ("--videos", tmp_path / "videos")}.items():
+        assert "Two hands moved" in hgr_command("record", name, *words)[2]
+        assert "recorded without --two-handed" in hgr_command("record", name, *words, "--two-handed")[2]
+        status, _, err = hgr_command("record", tmp_path / name, *words, "--two-handed")
+        assert status == 0 and "Two hands moved" not in err
+        dataset = load_folder(tmp_path / name, None, None)
+        assert dataset.skeleton.name == "mediapipe_two_hands"
+        np.testing.assert_allclose(
+            dataset.train[0].frames[[0, -1]][:, [9, 30], 0], [[0.4, 0.6], [0.15, 0.85]], atol=0.01
+        )
+
+
 def test_quitting_keeps_finished_takes_and_a_second_run_goes_on(tmp_path):
     prompt(tmp_path, ["a", "b"], {50: "q"})
     assert names(tmp_path) == ["a/001.npz"]
@@ -123,6 +141,7 @@ def test_videos_become_clips_once_and_a_broken_one_costs_no_other(tmp_path, monk
     assert np.flatnonzero(np.isnan(whole.frames[:, 0, 0])).tolist() == [37]
     np.testing.assert_array_equal(whole.frames[0], SWIPE[0][0].frame)
     np.testing.assert_allclose(whole.times, np.arange(len(SWIPE)) / 30)
+    assert "Two hands" not in err
     assert hgr_command(*command)[2].count("is kept") == 3
 
 

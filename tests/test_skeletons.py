@@ -18,7 +18,7 @@ from hgr_jax.skeletons import SKELETONS, Skeleton, get_skeleton
 HAND = SKELETONS["mediapipe"]
 FLAT = dataclasses.replace(HAND, name="flat", dimensions=2)
 PEN = {"joints": ["wrist", "index_tip", "thumb_tip"], "bones": [["wrist", "index_tip"], [0, 2]]}
-HANDS = [name for name in SKELETONS if name != "sbu"]
+HANDS = [name for name in SKELETONS if name not in ("sbu", "mediapipe_two_hands")]
 POINTS = np.random.default_rng(0).normal(size=(6, 21, 3)).round(3).astype(np.float32)
 
 
@@ -137,6 +137,13 @@ def test_one_hand_of_two_is_chosen_and_mirrored():
     np.testing.assert_allclose(shape_of(adapter("shrec17", "lmdhg", "left")(left)), shape_of(expected), atol=1e-3)
     with pytest.raises(HgrError, match="--hand"):
         adapter("shrec17", "lmdhg", trained="both")
+
+
+def test_two_hands_of_a_camera_are_mapped_to_one_but_one_not_to_two():
+    both = filmed("mediapipe_two_hands")
+    np.testing.assert_array_equal(adapter("mediapipe", "mediapipe_two_hands")(both), both[:, 21:])
+    with pytest.raises(HgrError, match="mediapipe lacks left_wrist"):
+        adapter("mediapipe_two_hands", "mediapipe")
 
 
 def test_a_mirror_swaps_two_hands():

@@ -9,7 +9,9 @@ from hgr_jax.ops.invariants import hand_size
 from hgr_jax.skeletons import get_skeleton
 
 SKELETON = get_skeleton("mediapipe")
+TWO_HANDS = get_skeleton("mediapipe_two_hands")
 OTHER_HAND = {"left": "right", "right": "left"}
+BOTH = "both"
 
 
 class Sighting(NamedTuple):

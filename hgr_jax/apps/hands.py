@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -79,6 +79,20 @@ class Hands:
             return math.isinf(cost), owners.count(None), cost
 
         return min(itertools.permutations([*self._hands, *[None] * len(sightings)], len(sightings)), key=badness)
+
+
+def side_by_side(frames: Mapping[Hand, np.ndarray | None]) -> np.ndarray | None:
+    """One frame of `TWO_HANDS` from the result of `Hands.update`, or None if no hand is seen.
+
+    An absent hand is NaN, and one that is lost for a moment stays where it was.
+    """
+    if all(frame is None for frame in frames.values()):
+        return None
+    hands = sorted(sorted(frames, key=lambda hand: -hand.time)[:2], key=lambda hand: hand.votes)
+    joints = [hand.frame for hand in hands]
+    if len(hands) == 1:
+        joints.insert(hands[0].side == "left", np.full_like(joints[0], np.nan))
+    return np.concatenate(joints)
 
 
 def _centre(frame: np.ndarray) -> np.ndarray:

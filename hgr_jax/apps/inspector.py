@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from hgr_jax.apps.geometry import SKELETON
-from hgr_jax.apps.recognition import EXAMPLE, MOST_FRAMES, hand_for
+from hgr_jax.apps.recognition import MOST_FRAMES, example_for
+from hgr_jax.apps.sides import hand_for, skeleton_for
 from hgr_jax.inference.adapter import Adapter
 from hgr_jax.inference.classifier import Classifier, Prediction, predict
 
@@ -28,11 +28,11 @@ class Inspector:
         method: Any = classifier.method
         self._classifier, (self._names, self._answering) = classifier, method.head_names
         self._render = jax.jit(lambda frames, length: method.render(frames, length, VIEW_PIXELS))
-        self(EXAMPLE, "right")
+        self(example_for(classifier), "right")
 
     def __call__(self, clip: np.ndarray, side: str) -> Details:
         classifier = self._classifier
-        adapter = Adapter(classifier.method, SKELETON, hand_for(classifier, side))
+        adapter = Adapter(classifier.method, skeleton_for(classifier), hand_for(classifier, side))
         frames = adapter(clip)
         [heads] = classifier.head_probabilities([frames])
         views = self._render(np.pad(frames, [(0, MOST_FRAMES - len(frames)), (0, 0), (0, 0)]), len(frames))

@@ -31,12 +31,12 @@ def watch(
     write: Callable[[np.ndarray, float], None] | None = None,
 ) -> None:
     """Runs until the source ends or the user quits. Each event is reported with the performer's hand and its time."""
-    began, count, seen, warned = time.perf_counter(), 0, False, False
+    began, count, seen, warned, interrupted = time.perf_counter(), 0, False, False, False
     shot: Shot | None = None
 
     def announce(events: list[Found], shot: Shot) -> None:
         for found in events:
-            hand = found.side if source.mirrored else OTHER_HAND[found.side]
+            hand = found.side if source.mirrored else OTHER_HAND.get(found.side, found.side)
             report(found.event, hand, shot.time)
             if overlay:
                 overlay.note(found, hand, shot, time.perf_counter() - shot.arrived)
@@ -59,11 +59,11 @@ def watch(
                 if show and show(picture) == QUIT:
                     break
     except KeyboardInterrupt:
-        recognizer.followers.clear()  # It may have come in the middle of a step.
+        interrupted = True  # It may have come in the middle of a step.
         raise
     finally:  # A gesture still counts if the camera fails after it.
         if shot:
-            announce(recognizer.flush(), shot)
+            announce([] if interrupted else recognizer.flush(), shot)
             rate = count / (time.perf_counter() - began)
             _log.info("%s: %d frames at %.0f fps, and %d dropped.", source.name, count, rate, shot.number + 1 - count)
     if not seen:

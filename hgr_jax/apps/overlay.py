@@ -5,6 +5,7 @@ import collections
 import numpy as np
 
 from hgr_jax.apps.drawing import AMBER, DARK, GREEN, GREY, HEIGHT, WHITE, Colour, Pen, draw_hand, scaled
+from hgr_jax.apps.geometry import BOTH
 from hgr_jax.apps.inspector import VIEW_PIXELS, Details, Inspector
 from hgr_jax.apps.recognition import Found, Recognizer
 from hgr_jax.apps.sources import Shot
@@ -56,10 +57,11 @@ class Overlay:
         fps = (len(self._arrivals) - 1) / max(self._arrivals[-1] - self._arrivals[0], 1e-6)
         answer = f", last label {1000 * self._answer:.0f} ms" if self._recent else ""
         row(26, f"{fps:.0f} fps, latency {1000 * self._latency:.0f} ms{answer}", GREY, size=15)
-        now = ", ".join(filter(None, map(self._recognizer.current, self._recognizer.followers)))
+        now = ", ".join(self._recognizer.current())
         row(62, f"Now: {now}", AMBER if now else GREY, size=22)
         for place, (found, hand, _) in enumerate(self._recent):
-            row(96 + _LINE * place, f"{found.event.label} ({hand} hand)", GREY if place else WHITE, found.event.score)
+            text = f"{found.event.label} ({hand} {'hands' if hand == BOTH else 'hand'})"
+            row(96 + _LINE * place, text, GREY if place else WHITE, found.event.score)
         if self._details:
             top = 96 + _LINE * _RECENT
             for place, view in enumerate(self._details.views[:3]):

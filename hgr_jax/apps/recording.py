@@ -21,6 +21,7 @@ from hgr_jax.errors import HgrError
 from hgr_jax.labels import BACKGROUND
 
 _VIDEOS = r"(?is).+\.(mp4|m4v|mov|mkv|avi|webm|mpe?g|wmv|gif)"
+_ONE_HAND = "Two hands moved, and one was kept. For both, record into a new folder with --two-handed."
 _KEYS = "R redo    S skip this gesture    Space pause    Q quit"
 
 _log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class Prompter:
             self._go = shot.time + self._countdown
             _log.info("Get ready: %s.", self._title())
         if self._capture is None and shot.time >= self._go:
-            self._capture = Capture()
+            self._capture = Capture(two_handed=self._takes.two_handed)
             _log.info("Go.")
         if self._capture:
             self._capture.push(shot, sightings)
@@ -104,10 +105,12 @@ class Prompter:
         path = self._takes.save(self.queue[0][0], moments)
         self._saved.append((self.queue.popleft(), path))
         self._tell(f"Saved {path.relative_to(self._takes.root)}, {moments[-1].time - moments[0].time:.1f} s.")
+        if capture.drops_a_hand and not idle:
+            self._tell(_ONE_HAND, logging.WARNING)
 
-    def _tell(self, notice: str) -> None:
+    def _tell(self, notice: str, level: int = logging.INFO) -> None:
         self._notice = notice
-        _log.info("%s", notice)
+        _log.log(level, "%s", notice)
 
 
 def record(source: Source, landmarker: Landmarker, prompter: Prompter, pen: Pen, show: Show | None) -> None:
@@ -124,7 +127,12 @@ def record(source: Source, landmarker: Landmarker, prompter: Prompter, pen: Pen,
 
 
 def convert(
-    videos: Path, takes: Takes, landmarker: Callable[[], AbstractContextManager[Landmarker]], *, mirror: bool
+    videos: Path,
+    takes: Takes,
+    landmarker: Callable[[], AbstractContextManager[Landmarker]],
+    *,
+    mirror: bool,
+    rotate: int = 0,
 ) -> None:
     """Writes `<label>/<video>.npz` for each `<label>/<video>`. A video outside any label's folder is kept whole."""
     files = find_files(videos, _VIDEOS)
@@ -137,9 +145,9 @@ def convert(
         if target.exists():
             _log.info("%s exists, and is kept.", target)
             continue
-        capture = Capture()
+        capture = Capture(two_handed=takes.two_handed)
         try:
-            with open_source(str(file.absolute()), mirror=mirror) as source, landmarker() as find:
+            with open_source(str(file.absolute()), mirror=mirror, rotate=rotate) as source, landmarker() as find:
                 for shot in source.shots:
                     capture.push(shot, find(shot))
             idle = BACKGROUND in (part.casefold() for part in name.parts)
@@ -152,5 +160,7 @@ def convert(
             continue
         takes.save_as(target, moments)
         _log.info("Saved %s, %d frames.", target, len(moments))
+        if capture.drops_a_hand and not idle:
+            _log.warning("%s: %s", file, _ONE_HAND)
     if failures:
         raise HgrError(f"{failures} of {len(files)} videos could not be used. The others are in {takes.root}.")

@@ -9,6 +9,7 @@ import numpy as np
 from hgr_jax.apps.trails import LAG, Moment, Trail
 
 RETURN_SECONDS = 1.0
+LONGEST_SECONDS = 5.0
 
 # Distances are in hand sizes, about 12 cm, and speeds in hand sizes a second.
 _JOINTS = 3  # A hand moves as fast as this many of its joints do, so that a pinch counts.
@@ -18,7 +19,6 @@ _BRISK = 1.6  # A gesture reaches this speed,
 _FAR = 0.45  # and takes some joints this far.
 _PAUSE = 0.3  # Seconds of rest that end a movement.
 _MARGIN = 0.1  # Seconds of rest kept on each side of it.
-_LONGEST = 5.0  # Seconds.
 _OPPOSITE = -0.7  # The cosine between a gesture and its way back.
 _HASTE = 1.2  # A way back is at most this much faster than its gesture.
 
@@ -45,7 +45,7 @@ class Segmenter:
             self._top, self._moved = max(self._top, speed), now.time
         if self._top:
             self._run.append((now, speed))
-            if now.time - self._moved >= _PAUSE or now.time - self._run[0][0].time >= _LONGEST:
+            if now.time - self._moved >= _PAUSE or now.time - self._run[0][0].time >= LONGEST_SECONDS:
                 return self._close()
         return []
 

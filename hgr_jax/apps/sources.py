@@ -49,8 +49,11 @@ class Source(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_source(name: str, *, mirror: bool = False, paced: bool = False) -> Iterator[Source]:
-    """Opens a camera by its number, or a video file. A `paced` video behaves like a camera: it plays in real time."""
+def open_source(name: str, *, mirror: bool = False, rotate: int = 0, paced: bool = False) -> Iterator[Source]:
+    """Opens a camera by its number, or a video file. A `paced` video behaves like a camera: it plays in real time.
+
+    Each picture is turned clockwise by `rotate` degrees, and then mirrored.
+    """
     is_camera = name.isascii() and name.isdigit()
     capture = _open_camera(int(name)) if is_camera else _open_video(Path(name))
     try:
@@ -62,7 +65,7 @@ def open_source(name: str, *, mirror: bool = False, paced: bool = False) -> Iter
         if is_camera or paced:
             shots = newest(shots if is_camera else _in_real_time(shots))
         with contextlib.closing(shots):
-            prepared = (_prepared(shot, mirror) for shot in shots)
+            prepared = (_prepared(shot, mirror, rotate) for shot in shots)
             yield Source(f"camera {name}" if is_camera else name, fps, is_camera, mirror, prepared)
     finally:
         capture.release()
@@ -164,8 +167,9 @@ def _in_real_time(shots: Iterable[Shot]) -> Iterator[Shot]:
         yield shot._replace(arrived=time.perf_counter())
 
 
-def _prepared(shot: Shot, mirror: bool) -> Shot:
+def _prepared(shot: Shot, mirror: bool, rotate: int) -> Shot:
     picture = shot.picture
     if (scale := _WIDEST / max(picture.shape)) < 1:
         picture = cv2.resize(picture, None, fx=scale, fy=scale)
+    picture = np.ascontiguousarray(np.rot90(picture, -rotate // 90))
     return shot._replace(picture=cv2.flip(picture, 1) if mirror else picture)

@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from hgr_jax.apps.geometry import SKELETON
+from hgr_jax.apps.geometry import SKELETON, TWO_HANDS
 from hgr_jax.apps.trails import Moment
 from hgr_jax.data.clock import LOWEST_FPS
 from hgr_jax.data.files import MIB, parse_json, read_text, write_whole
@@ -26,8 +26,9 @@ _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|train(ing)?|val(id(ation)?)
 class Takes:
     """A folder of takes, new or begun earlier. Nothing in it is ever written over."""
 
-    def __init__(self, root: Path, *, mirror: bool) -> None:
-        self.root, self._mirror = root, mirror
+    def __init__(self, root: Path, *, mirror: bool, two_handed: bool = False) -> None:
+        self.root, self.two_handed, self._mirror = root, two_handed, mirror
+        self._skeleton = TWO_HANDS if two_handed else SKELETON
         if root.exists() and not root.is_dir():
             raise HgrError(f"{root} is a file. Name a folder.")
         self._description()
@@ -57,8 +58,11 @@ class Takes:
         path = self.root / layout.DESCRIPTION
         if not path.exists():
             return {}
-        if layout.read_description(self.root).skeleton not in (None, SKELETON):
+        if (skeleton := layout.read_description(self.root).skeleton) not in (None, SKELETON, TWO_HANDS):
             raise HgrError(f"{path} describes another skeleton than {SKELETON.name}. Record into another folder.")
+        if skeleton not in (None, self._skeleton):
+            was, remedy = ("without", "Leave it out") if self.two_handed else ("with", "Add it")
+            raise HgrError(f"{self.root} was recorded {was} --two-handed. {remedy}, or record into another folder.")
         description = parse_json(read_text(path, MIB), path)
         if description.get("mirror", self._mirror) != self._mirror:
             was, remedy = ("without", "Leave it out") if self._mirror else ("with", "Add it")
@@ -69,7 +73,7 @@ class Takes:
         """Brings `dataset.json` up to date, and returns the name of the label's folder."""
         old = self._description()
         rate = 1 / np.median(np.diff([moment.time for moment in moments]))
-        new = {"skeleton": SKELETON.name, "fps": max(round(rate), LOWEST_FPS), "mirror": self._mirror} | old
+        new = {"skeleton": self._skeleton.name, "fps": max(round(rate), LOWEST_FPS), "mirror": self._mirror} | old
         name = self._folder_name(label, old) if label else ""
         if label and name != label:
             new["labels"] = (old.get("labels") or {}) | {name: label}

@@ -13,6 +13,8 @@ from hgr_jax.apps.geometry import size_of
 LAG = 0.13
 """Seconds over which a speed is measured."""
 
+LONGEST_TRAIL = 2048  # Frames.
+
 _NEAR_FLOOR = 1.0  # Hand sizes from the picture's lower edge, within which a hand may be coming or going.
 _SLOWEST = 0.45  # Hand sizes a second at which it is still being raised or lowered.
 
@@ -38,7 +40,7 @@ class Trail:
         rising: It is still being raised into the picture.
     """
 
-    def __init__(self, floor: float, *, arrived: bool, length: int | None = 2048) -> None:
+    def __init__(self, floor: float, *, arrived: bool, length: int | None = LONGEST_TRAIL) -> None:
         self.moments: collections.deque[Moment] = collections.deque(maxlen=length)
         self.size, self.rising, self._floor = 0.0, arrived, floor
 
@@ -70,6 +72,11 @@ class Trail:
 
     def _is_low(self, moment: Moment) -> bool:
         return bool(self._floor - moment.frame[:, 1].max() < _NEAR_FLOOR * self.size)
+
+
+def extent(segments: Sequence[Sequence[Moment]]) -> tuple[int, int]:
+    """The first and the last frame number of any of them."""
+    return min(segment[0].number for segment in segments), max(segment[-1].number for segment in segments)
 
 
 def evenly(moments: Sequence[Moment], count: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hgr_jax.cli import options
 from hgr_jax.errors import HgrError
 
 
@@ -12,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--landmarker", type=Path, metavar="FILE", help="MediaPipe's hand_landmarker.task (default: download it once)"
     )
     parser.add_argument("--mirror", action="store_true", help="flip the picture, so that left is the performer's left")
+    options.add_rotation(parser)
     parser.add_argument("--no-window", action="store_true", help="open no window")
     parser.add_argument("--hands", type=int, choices=(1, 2), default=2, help="how many to look for (default: 2)")
     parser.add_argument("--font", type=Path, metavar="FILE", help="a font for labels in Chinese, Greek and the like")

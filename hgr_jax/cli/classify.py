@@ -10,14 +10,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hgr_jax.data.recordings import read_recording
     from hgr_jax.inference.adapter import Adapter
     from hgr_jax.inference.classifier import check_clip
     from hgr_jax.skeletons import get_skeleton
 
     classifier = options.load_model(args, "classify")
     skeleton = get_skeleton(args.skeleton or classifier.skeleton)
-    clips = [read_recording(file, skeleton).evenly() for file in args.files]
+    clips = [options.read_file(args, file, skeleton).evenly() for file in args.files]
     adapter = Adapter(classifier.method, skeleton, args.hand)
     for file, clip in zip(args.files, clips, strict=True):  # So that a refusal names the file.
         check_clip(adapter(clip, file), file)

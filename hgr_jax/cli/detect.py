@@ -24,13 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from hgr_jax.data.annotations import by_recording
     from hgr_jax.data.annotations.contest import format_contest
-    from hgr_jax.data.recordings import read_recording
     from hgr_jax.skeletons import get_skeleton
 
     detector = options.load_model(args, "detect")
     skeleton = get_skeleton(args.skeleton or detector.skeleton)
     events = {
-        file: find_events(detector, read_recording(file, skeleton), skeleton, file, args, early=args.early)
+        file: find_events(detector, options.read_file(args, file, skeleton), skeleton, file, args, early=args.early)
         for file in args.files
     }
     if args.format not in CONTEST_LABELS:

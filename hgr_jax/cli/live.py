@@ -6,6 +6,7 @@ Prints each event as a JSON line. Left and right are as seen in the picture. Q o
 import argparse
 import contextlib
 import dataclasses
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from hgr_jax.events import Event
 
 if TYPE_CHECKING:
     from hgr_jax.apps.recognition import Recognizer
+
+_log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,16 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--early", action="store_true", help="report each gesture as soon as it is recognised")
     parser.add_argument("--output", type=Path, metavar="VIDEO", help="write what the window shows, as in seen.mp4")
     parser.add_argument("--force", action="store_true", help="replace that video if it exists")
-    parser.add_argument(
-        "--return-time",
-        type=float,
-        default=1.0,
-        metavar="SECONDS",
-        help="a movement that undoes a gesture this soon is only the way back (default: 1)",
-    )
     group = parser.add_argument_group("for a classifier")
     group.add_argument("--detector", metavar="MODEL", help="finds the segments (default: presence and motion)")
     group.add_argument("--min-score", type=float, default=0.5, metavar="P", help="of an event (default: 0.5)")
+    group.add_argument(
+        "--return-time",
+        type=float,
+        metavar="SECONDS",
+        help="a movement that undoes a gesture this soon is only the way back (default: 1)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -56,12 +58,13 @@ def run(args: argparse.Namespace) -> None:
         print(output.format_rows([row], list(row), "jsonl"), end="", flush=True)
 
     camera.check_range(args, "min-score", 0, 1)
-    camera.check_range(args, "return-time", 0, 60)
+    if args.return_time is not None:
+        camera.check_range(args, "return-time", 0, 60)
     window, pen = not args.no_window, Pen(args.font)
     if args.output:
         screen.check_output(args.output, args.source, force=args.force)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_source(args.source, mirror=args.mirror, paced=window))
+        source = stack.enter_context(open_source(args.source, mirror=args.mirror, rotate=args.rotate, paced=window))
         if window:
             screen.check_display()
         recognizer = _recognizer(args)
@@ -73,12 +76,16 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _recognizer(args: argparse.Namespace) -> "Recognizer":
-    from hgr_jax.apps.recognition import Recognizer, check_model
+    from hgr_jax.apps.recognition import Recognizer
+    from hgr_jax.apps.segments import RETURN_SECONDS
+    from hgr_jax.apps.sides import check_model, skeleton_for
     from hgr_jax.inference.detector import Detector
     from hgr_jax.inference.saved import load
 
     model, detector = options.load_model(args), None
     check_model(model, str(args.model))
+    if args.hands < len(skeleton_for(model).parts):
+        raise HgrError(f"{args.model} reads two hands together. Leave out --hands 1.")
     if args.early and not isinstance(model, Detector):
         raise HgrError(f"{args.model} is a classifier, and names a gesture only once it is over. Leave out --early.")
     if args.detector:
@@ -87,4 +94,9 @@ def _recognizer(args: argparse.Namespace) -> "Recognizer":
         if not isinstance(finder := load(args.detector, allow_import=args.allow_import), Detector):
             raise HgrError(f"{args.detector} is a classifier. Give --detector a detector, or leave it out.")
         check_model(detector := finder, args.detector)
-    return Recognizer(model, detector, least_score=args.min_score, return_seconds=args.return_time, early=args.early)
+        if skeleton_for(finder) != skeleton_for(model):
+            raise HgrError(f"Only one of {args.model} and {args.detector} reads two hands. Choose another --detector.")
+    if args.return_time is not None and (detector or isinstance(model, Detector)):
+        _log.warning("--return-time has no effect here, since a detector decides for itself what is a way back.")
+    seconds = RETURN_SECONDS if args.return_time is None else args.return_time
+    return Recognizer(model, detector, least_score=args.min_score, return_seconds=seconds, early=args.early)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import dataclasses
 import logging
 import os
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,9 @@ from hgr_jax.storage import cache_folder
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
+
+    from hgr_jax.data.recordings import Frames
+    from hgr_jax.skeletons import Skeleton
 
 
 def add_overrides(parser: argparse.ArgumentParser) -> None:
@@ -85,13 +89,34 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_rotation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rotate",
+        type=int,
+        choices=(0, 90, 180, 270, -90),
+        default=0,
+        metavar="DEGREES",
+        help="turn the picture clockwise by 90, 180 or 270, for a camera that is not upright",
+    )
+
+
 def add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
     """What `detect` and `classify` take."""
     add_model(parser)
     parser.add_argument("files", nargs="+", metavar="FILE", help="a .npy, .npz, JSON or text file of frames")
     parser.add_argument("--skeleton", metavar="NAME", help="the files' skeleton (default: the model's)")
     parser.add_argument("--hand", choices=("left", "right"), help="the hand in the files (default: the model's)")
+    add_rotation(parser)
     parser.add_argument("--format", choices=("table", "jsonl", *formats), default="table")
+
+
+def read_file(args: argparse.Namespace, file: str, skeleton: "Skeleton") -> "Frames":
+    """One of the files of `add_files`, upright."""
+    from hgr_jax.data.camera import rotate_frames
+    from hgr_jax.data.recordings import read_recording
+
+    recording = read_recording(file, skeleton)
+    return dataclasses.replace(recording, frames=rotate_frames(recording.frames, args.rotate, skeleton))
 
 
 def load_model(args: argparse.Namespace, command: str | None = None) -> Any:

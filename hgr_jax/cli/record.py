@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seconds", type=float, default=3.0, metavar="N", help="of a take in which nothing moves (default: 3)"
     )
     parser.add_argument("--no-background", action="store_true", help="do not ask for takes of idle motion")
+    parser.add_argument("--two-handed", action="store_true", help="keep both hands in each take")
     parser.add_argument("--videos", type=Path, metavar="DIR", help="convert DIR/<label>/<video> instead of prompting")
     camera.add_arguments(parser)
 
@@ -41,15 +42,18 @@ def run(args: argparse.Namespace) -> None:
         raise HgrError("Name either the gestures, as in `hgr record takes wave stop`, or a folder with --videos.")
     if args.videos and not args.videos.is_dir():
         raise HgrError(f"{args.videos} is not a folder. Give --videos the folder that holds <label>/<video>.")
-    takes = Takes(args.folder, mirror=args.mirror)
+    if args.two_handed and args.hands == 1:
+        raise HgrError("--two-handed looks for two hands. Leave out --hands 1.")
+    takes = Takes(args.folder, mirror=args.mirror, two_handed=args.two_handed)
     if args.videos:
         file = landmarker_file(args.landmarker)
-        convert(args.videos, takes, lambda: open_landmarker(file, args.hands), mirror=args.mirror)
+        convert(args.videos, takes, lambda: open_landmarker(file, args.hands), mirror=args.mirror, rotate=args.rotate)
     else:
         _prompt(args, takes)
     if args.folder.exists():
         _log.info("Next: hgr train temporal --data %s --workdir runs/own", shlex.quote(str(args.folder)))
-        _log.info("Then: hgr live runs/own/model%s", " --mirror" * args.mirror)
+        view = " --mirror" * args.mirror + f" --rotate {args.rotate}" * bool(args.rotate)
+        _log.info("Then: hgr live runs/own/model%s", view)
         print(args.folder)
 
 
@@ -72,7 +76,7 @@ def _prompt(args: argparse.Namespace, takes: "Takes") -> None:
         return
     window, pen = not args.no_window, Pen(args.font)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_source(args.source, mirror=args.mirror, paced=window))
+        source = stack.enter_context(open_source(args.source, mirror=args.mirror, rotate=args.rotate, paced=window))
         if window:
             screen.check_display()
         landmarker = stack.enter_context(open_landmarker(landmarker_file(args.landmarker), args.hands))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hgr_jax.data.recordings import as_frames
+from hgr_jax.data.recordings.lost import zero_absent_parts
 from hgr_jax.errors import HgrError
 from hgr_jax.skeletons import Skeleton, get_skeleton
 
@@ -33,5 +34,6 @@ def rotate_frames(frames: ArrayLike, degrees: int, skeleton: str | Path | Skelet
     centre, sense = np.float32(_CENTRE[0] * (skeleton.unit is None)), skeleton.axes[0] * skeleton.axes[1]
     for _ in range(int(degrees) // 90 % 4):
         x, y, z = np.moveaxis(rotated, -1, 0)
-        rotated = np.stack([centre + sense * (y - centre), centre - sense * (x - centre), z], axis=-1)
-    return as_frames(rotated, skeleton)
+        turned = np.stack([centre + sense * (y - centre), centre - sense * (x - centre), z], axis=-1)
+        rotated = zero_absent_parts(turned, skeleton)
+    return rotated

@@ -65,6 +65,8 @@ class Clock:
                 known[doubtful & ~is_tracked(known)] = np.nan
             late, before = known[after + 1], known[after]
             step = np.where(np.isfinite(before), before - late, 0.0)
+            if not known.all():  # A hand of two that is out of view is zeros, and does not fly in from the origin.
+                step *= before.any(-1, keepdims=True) & late.any(-1, keepdims=True)
             resampled = late + share.astype(np.float32)[:, None, None] * step
         resampled[(pauses[after] > GAP_SECONDS) & (early > _SLACK)] = np.nan
         numbers = self._frames + after

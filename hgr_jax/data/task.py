@@ -8,6 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from hgr_jax.data.centring import travels
+from hgr_jax.data.handedness import shown_hand
 from hgr_jax.data.mirrors import learn_mirrors
 from hgr_jax.data.takes import sample_takes
 from hgr_jax.data.types import Clip, Dataset, Recording, digest
@@ -30,6 +31,7 @@ class Task:
         mirrors: For each class, the class that a mirror turns it into, `NO_IMAGE`, or None where that is unknown.
             It is empty where nothing was learned, and the names then decide.
         travels: Whether the hand's path belongs to some class, or None where that was not recorded.
+        hand: The shape that the data's hands have: `left`, `right` or `both`. None where that was not recorded.
     """
 
     skeleton: Skeleton
@@ -40,6 +42,7 @@ class Task:
     mirrors: tuple[str | None, ...] = ()
     travels: bool | None = None
     seen_before: tuple[str, ...] = ()
+    hand: str | None = None
 
     def __repr__(self) -> str:
         return f"Task({self.skeleton.name} at {self.fps:g} fps, {len(self.classes)} classes: {listed(self.classes)})"
@@ -114,6 +117,7 @@ class Task:
         _require(_holds(task.seen, str), '"seen" lists digests')
         _require(_holds(task.seen_before, str), '"seen_before" lists digests')
         _require(task.travels is None or type(task.travels) is bool, '"travels" is true, false or null')
+        _require(task.hand in (None, "left", "right", "both"), '"hand" is left, right, both or null')
         _require(
             _holds(task.mirrors, str, type(None)) and len(task.mirrors) in (0, len(task.classes)),
             '"mirrors" has one entry for each of "classes"',
@@ -185,7 +189,7 @@ def make_task(config: ConfigDict, dataset: Dataset, kind: type = Clip) -> Task:
     takes = sample_takes(dataset, dataset.labels)
     mirrors, moves = tuple(_mirrors(dataset, takes).values()), travels(takes.values(), dataset.skeleton)
     task = Task(dataset.skeleton, float(dataset.fps), tuple(dataset.labels), tuple(answers), seen, mirrors, moves)
-    return task.with_mirrors(config.mirrors)
+    return dataclasses.replace(task, hand=shown_hand(takes.values(), dataset.skeleton)).with_mirrors(config.mirrors)
 
 
 def _mirrors(dataset: Dataset, takes: dict[str, np.ndarray]) -> dict[str, str | None]:

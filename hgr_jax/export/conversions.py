@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hgr_jax.apps.geometry import SKELETON as CAMERA
-from hgr_jax.apps.recognition import hand_for
+from hgr_jax.apps.sides import hand_for
 from hgr_jax.errors import HgrError
 from hgr_jax.inference.adapter import Adapter
 from hgr_jax.inference.classifier import Classifier

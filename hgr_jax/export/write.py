@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hgr_jax import storage
-from hgr_jax.apps.recognition import check_model
+from hgr_jax.apps.sides import check_model
 from hgr_jax.data.recordings import as_frames
 from hgr_jax.errors import HgrError
 from hgr_jax.export import conversions, graphs, probes, web_folder
@@ -117,6 +117,9 @@ def _drafts(folder: Path) -> Iterator[Path]:
 
 
 def _reads_a_camera(model: Detector | Classifier) -> bool:
+    if len(model.skeleton.parts) > 1:
+        _log.warning("The export gets the module but no page, since the page reads each hand by itself.")
+        return False
     try:
         check_model(model, "The export gets the module but no page, since this model cannot read a camera's hand")
     except HgrError as error:

@@ -11,6 +11,11 @@ from hgr_jax.methods.base import Variables
 from hgr_jax.ops.invariants import key_joints
 
 
+def with_hand(task: Task, config: ConfigDict) -> Task:
+    """The task with `hand`, where it lacks it. A benchmark's config is right about that, and a user's need not be."""
+    return dataclasses.replace(task, hand=task.hand or ("both" if config.dataset in ("folder", "") else config.hand))
+
+
 def with_travel(task: Task, config: ConfigDict, variables: Variables) -> Task:
     """The task with `travels`, where it lacks it and the data set's name or the inputs' statistics show it."""
     if task.travels is not None or len(task.skeleton.parts) != 1:

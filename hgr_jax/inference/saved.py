@@ -17,7 +17,7 @@ from hgr_jax.data.task import Task
 from hgr_jax.errors import HgrError
 from hgr_jax.inference.classifier import Classifier
 from hgr_jax.inference.detector import Detector
-from hgr_jax.inference.older import with_travel
+from hgr_jax.inference.older import with_hand, with_travel
 from hgr_jax.methods import class_name, get_method
 from hgr_jax.methods.base import Method, Variables
 from hgr_jax.methods.classification import ClassifierMethod
@@ -114,7 +114,7 @@ def load(
         changed = override(config, ({"dtype": "float32"} if "dtype" in config else {}) | overrides)
         _check_overrides(trained, {key: flatten(changed)[key] for key in flatten_dict(overrides, sep=".")})
         variables = read_variables(stored, kind(changed, stored.task))
-        task = stored.task if stored.digests else with_travel(stored.task, config, variables)
+        task = with_hand(stored.task if stored.digests else with_travel(stored.task, config, variables), config)
         return bind(kind(changed, task.with_mirrors(changed.mirrors)), variables)
 
 
