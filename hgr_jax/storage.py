@@ -4,9 +4,10 @@ import contextlib
 import logging
 import os
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from hgr_jax.errors import HgrError
@@ -17,8 +18,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hgr_jax").expanduser()
 
 
+def _with_slashes(place: str | Path) -> str:
+    """On Windows, `pathlib` writes even a bucket's path with backslashes."""
+    return place.as_posix() if isinstance(place, PurePath) else str(place)
+
+
 def is_remote(place: str | Path) -> bool:
-    return str(place).startswith("gs:/")
+    return _with_slashes(place).startswith("gs:/")
 
 
 def join(place: str | Path, *names: str) -> str:
@@ -62,7 +68,7 @@ def locate(place: str | Path) -> Path:
         return Path(place).expanduser().resolve()
     from etils import epath
 
-    path = epath.Path("gs://" + posixpath.normpath(str(place).removeprefix("gs:").strip("/")))
+    path = epath.Path("gs://" + posixpath.normpath(_with_slashes(place).removeprefix("gs:").strip("/")))
     with reaching(path):
         _client().exists(str(path))
     return path  # type: ignore[return-value]
@@ -78,7 +84,7 @@ def fetched(place: str | Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         with reaching(remote):
             # These would be a folder's marker, and a name that leads out of the copy.
-            names = [name for name in _client().find(root) if not {"", ".."} & set(name.split("/"))]
+            names = [name for name in _client().find(root) if not {"", ".."} & set(re.split(r"[/\\]", name))]
             if not names:
                 raise HgrError(f"{remote} does not exist, or is empty.")
             _client().get(names, [f"{scratch}/{name}" for name in names])

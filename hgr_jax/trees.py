@@ -66,7 +66,7 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray]:
 
     This goes through TensorStore, as Orbax itself does, since importing Orbax takes longer than loading a model.
     """
-    base = f"{folder}/" if storage.is_remote(folder) else {"driver": "file", "path": f"{folder}/"}
+    base = f"{folder}/" if storage.is_remote(folder) else {"driver": "file", "path": f"{folder.as_posix()}/"}
     store = tensorstore.KvStore.open({"driver": "ocdbt", "base": base}).result()
     names = [key.decode().removesuffix("/.zarray") for key in store.list().result() if key.endswith(b"/.zarray")]
     spec = {"driver": "zarr", "fill_missing_data_reads": False}

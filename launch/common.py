@@ -13,7 +13,7 @@ from hgr_jax.config import load_config
 from hgr_jax.errors import HgrError
 
 JOINING = ("--distributed", "--coordinator", "--processes", "--process-id")
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _USAGE = "%(prog)s [options] -- train|sweep CONFIG --workdir DIR ..."
 
 
@@ -73,7 +73,10 @@ def check_config(parser: argparse.ArgumentParser, run: argparse.Namespace) -> No
 
 
 def on_stop(handler: Callable[[int, object], None]) -> None:
-    """Handles Ctrl-C, `kill` and a closed terminal, except where `nohup` or the like has turned one off."""
+    """Handles Ctrl-C, `kill` and a closed terminal, except where `nohup` or the like has turned one off.
+
+    Windows has SIGBREAK in place of SIGHUP.
+    """
     for number in _STOPS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)

@@ -60,7 +60,8 @@ def run_together(commands: Sequence[Command], signals: list[int]) -> int:
             try:
                 child.wait(deadline - time.monotonic())
             except subprocess.TimeoutExpired:
-                os.killpg(child.pid, signal.SIGKILL)
+                if sys.platform != "win32":  # There, `terminate` has already killed it.
+                    os.killpg(child.pid, signal.SIGKILL)
                 child.wait()
 
 

@@ -5,6 +5,7 @@
 Options that are not listed here, such as --time and --partition, go to sbatch.
 """
 
+import os
 import shlex
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def main(arguments: Sequence[str]) -> int:
         print(f"{shlex.join(sbatch)} <<'{end}'\n{script}{end}")
         return 0
     try:
-        return subprocess.run(sbatch, input=script, text=True, check=False).returncode
+        return subprocess.run(sbatch, input=os.fsencode(script), check=False).returncode
     except FileNotFoundError:
         common.say("There is no sbatch here. Run this on the cluster's login node.")
         return 1

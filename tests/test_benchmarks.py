@@ -235,9 +235,10 @@ def test_a_damaged_copy_says_what_to_do(shrec17):
         load_benchmark("shrec17")
 
 
-@pytest.mark.parametrize("kind", ["parent", "absolute", "link"])
+@pytest.mark.parametrize("kind", ["parent", "absolute", "drive", "link"])
 def test_an_archive_cannot_write_outside_its_folder(tmp_path, kind):
-    member = tarfile.TarInfo({"parent": "../1.txt", "absolute": str(tmp_path / "1.txt"), "link": "1.txt"}[kind])
+    names = {"parent": "../1.txt", "absolute": str(tmp_path / "1.txt"), "drive": "C:/1.txt", "link": "1.txt"}
+    member = tarfile.TarInfo(names[kind])
     if kind == "link":
         member.type, member.linkname = tarfile.SYMTYPE, "../1.txt"
     with tarfile.open(tmp_path / "bad.tar", "w") as tar:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import platform
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -18,8 +19,14 @@ def require(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
+        if error.name == "mediapipe" and (platform.system(), platform.machine()) == ("Linux", "aarch64"):
+            raise HgrError(
+                "On Linux aarch64 the `live` extra has no MediaPipe, because every release that fits sends usage "
+                "metrics to Google. If you accept that, run: pip install mediapipe. `hgr export --format web` gives "
+                "a page that sends none."
+            ) from error
         raise HgrError(
-            f"This needs the `live` extra, and {error.name} is missing. Run: pip install 'hgr_jax[live]'"
+            f"This needs the `live` extra, and {error.name} is missing. In the checkout, run: pip install -e '.[live]'"
         ) from error
     except (ImportError, OSError) as error:
         raise missing_library(error) from error

@@ -5,6 +5,7 @@ import atexit
 import contextlib
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:  # The process is this command's own.
         _keep_compiled_code()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would give a pipe or a file its local code page.
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         # Looking for garbage among JAX's many objects, on import and at exit, is a fifth of a short command's time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)

@@ -179,7 +179,7 @@ def _write_shard(folder: Path, work: Work, batch: Sequence[tuple[str, Any]]) -> 
                     file.write(np.ascontiguousarray(array).data)
             file.flush()
             os.fsync(file.fileno())
-            draft.write_text(json.dumps([file.tell(), rows]))
+            draft.write_text(json.dumps([file.tell(), rows]), "utf-8")
     except BaseException:
         shard.unlink(missing_ok=True)
         raise

@@ -132,7 +132,7 @@ def _seal_or_remove(folder: Path) -> None:
             facts = (part / "_CHECKPOINT_METADATA" for part in (step, step / "state"))  # The second is 0.2's.
             committed = any(file.exists() and re.search(_COMMITTED, file.read_bytes()) for file in facts)
             if committed and (step / "progress" / "metadata").exists():
-                seal.write_text("")
+                seal.write_bytes(b"")
             else:
                 step.rmtree()  # type: ignore[attr-defined]
 

@@ -16,7 +16,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any, Self
 
 from tqdm import tqdm
@@ -90,7 +90,7 @@ def unpack(archive: Path, folder: Path, pattern: str, most: int = 0) -> None:
             for count, (name, size, open_member) in enumerate(members, 1):
                 path = PurePosixPath(name.replace("\\", "/"))
                 wanted = not name.endswith("/") and _wanted(path.name, pattern)
-                outside = path.is_absolute() or ".." in path.parts
+                outside = path.is_absolute() or any(part == ".." or PureWindowsPath(part).drive for part in path.parts)
                 if (outside and not name.endswith("/")) or (wanted and open_member is None):
                     raise HgrError(
                         f"{archive}: {name!r} is a link or points outside the archive, so it is refused. "

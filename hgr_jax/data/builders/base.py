@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import dataclasses
+import importlib.util
 import json
 import logging
 import re
@@ -13,6 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import writer
 from tqdm import tqdm
 
 from hgr_jax.data.benchmarks import example_from_record, published
@@ -30,9 +32,20 @@ _STAMP = "source.sha256"
 logger = logging.getLogger(__name__)
 
 
+def _has_array_record() -> bool:
+    """It has no release for Windows."""
+    return importlib.util.find_spec("array_record") is not None
+
+
 class _LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """TFDS asks Google Cloud Storage about any data set that is not prepared yet. Ours are not there."""
+
+
+class _WholeWriter(writer.ExampleWriter):
+    def write(self, path: Any, examples: Iterable[Any]) -> Any:
+        """TFDS's writer of Parquet silently skips ever more of an iterator's examples, and none of a list's."""
+        return super().write(path, list(examples) if self.file_format == tfds.core.FileFormat.PARQUET else examples)
 
 
 class Benchmark(tfds.core.GeneratorBasedBuilder):
@@ -95,7 +108,8 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
         super().__init__(**kwargs)
         self._files, self._parent_dir = files, parent_dir or Path(self.data_dir_root)
         if not kwargs.get("file_format") and not self.data_path.exists():
-            self.info.set_file_format("array_record", override=True)  # TFDS's default needs TensorFlow.
+            # TFDS's default needs TensorFlow, and its reader of Parquet ignores a slice such as `train[:10]`.
+            self.info.set_file_format("array_record" if _has_array_record() else "parquet", override=True)
 
     @abc.abstractmethod
     def read_split(self, folder: Path, split: str) -> Iterator[Example]:
@@ -129,7 +143,7 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
     def stamp(cls, data_dir: Path) -> str:
         """What the copy in `data_dir` was built from, or nothing where that is unknown."""
         path = cls.folder(data_dir) / _STAMP
-        return path.read_text() if path.is_file() and cls.is_in(data_dir) else ""
+        return path.read_text("utf-8") if path.is_file() and cls.is_in(data_dir) else ""
 
     @classmethod
     def stamp_of_derived(cls, data_dir: Path) -> str:
@@ -165,6 +179,11 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
             raise HgrError(
                 f"The copy in {self.data_dir} is in the format {self.info.file_format.value}, which needs TensorFlow. "
                 "Set TFDS_DATA_DIR to another folder."
+            )
+        if self.info.file_format == tfds.core.FileFormat.ARRAY_RECORD and not _has_array_record():
+            raise HgrError(
+                f"The copy in {self.data_dir} needs the package array_record, which is not installed and has no "
+                "release for Windows. Set TFDS_DATA_DIR to another folder, and prepare the benchmark there."
             )
         source = self.as_data_source(split)
         if len(source) != self.COUNTS[split]:
@@ -206,11 +225,14 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
             disable_shuffling=True,
         )
 
+    def _example_writer(self) -> writer.ExampleWriter:
+        return _WholeWriter(self.info.file_format)
+
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         # Reading everything here keeps our messages as they are: TFDS rewrites those raised while it writes.
         with self._origin(Path(dl_manager.download_dir)) as (folder, stamp):
             splits = {split: self._read_whole(folder, split) for split in self.COUNTS}
-        (self.data_path / _STAMP).write_text(stamp)
+        (self.data_path / _STAMP).write_text(stamp, "utf-8")
         return {split: self._generate_examples(examples) for split, examples in splits.items()}
 
     @contextlib.contextmanager
