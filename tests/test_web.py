@@ -26,7 +26,8 @@ pytest.importorskip("playwright")
 pytestmark = pytest.mark.skipif(not (browser.find_chromium() and shutil.which("npm")), reason="needs Chromium and npm")
 
 CLASSES = ("go left", "go right", "stay")
-HAND = Task(hgr.get_skeleton("shrec17"), 30.0, CLASSES, CLASSES, mirrors=("go right", "go left", "stay"))
+HAND = Task(hgr.get_skeleton("shrec17"), 30.0, CLASSES, CLASSES, mirrors=("go right", "go left", "stay"), hand="right")
+PAIR = dataclasses.replace(HAND, skeleton=hgr.get_skeleton("mediapipe_two_hands"), hand=None)
 BODIES = dataclasses.replace(HAND, skeleton=dataclasses.replace(hgr.get_skeleton("sbu"), dimensions=2), fps=15.0)
 
 
@@ -70,11 +71,11 @@ class Travel(Untrained, hgr.ClassifierMethod):
 
 
 def build(method, task):
-    config = tiny_config(dataset="shrec17", hand="right")  # A benchmark's model has the other hand mirrored.
-    return bind(method(config, task), {})
+    return bind(method(tiny_config(hand="right"), task), {})
 
 
 MODELS = {"final": build(Witness, HAND), "early": build(Witness, HAND), "clips": build(Travel, HAND)}
+MODELS |= {"pair": build(Witness, PAIR), "pair_clips": build(Travel, PAIR)}
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +168,7 @@ def test_two_flat_bodies_get_the_module_and_no_page(site, run):
     assert_same(
         run("model", code, frames=frames, times=times), rows(stream.extend(frames, times=times) + stream.flush())
     )
-    assert "mediapipe lacks" in run("model", "return refusal(() => model.camera())")
+    assert "mediapipe_two_hands lacks" in run("model", "return refusal(() => model.camera())")
 
 
 def test_a_stream_goes_on_after_a_flush_and_after_bad_input_and_needs_no_await(run):
@@ -199,7 +200,7 @@ def test_a_stream_goes_on_after_a_flush_and_after_bad_input_and_needs_no_await(r
         ("model.detect([null], {times: [0, 1]})", "1 frames, but 2 times"),
         ("model.stream({fps: 0})", "between 4 and 10000"),
         ("model.stream({hand: 'Left'})", "left or right"),
-        ("model.stream({skeleton: 'leap'})", "shrec17, or mediapipe"),
+        ("model.stream({skeleton: 'leap'})", "shrec17 or mediapipe"),
         ("model.camera().push({landmarks: [], handedness: []}, 0, {width: 0, height: 0})", "picture's size"),
         ("model.camera().push([], 0, {width: 4, height: 3})", "whole result"),
         ("import('/hgr.js').then(({load}) => load('none.onnx'))", "could not be loaded (404)"),
@@ -249,13 +250,17 @@ def as_mediapipe(hands, mirror):
     }
 
 
-@pytest.mark.parametrize(("name", "mirror"), [("clips", True), ("clips", False)])
+@pytest.mark.parametrize(
+    ("name", "mirror"),
+    [("final", True), ("early", False), ("clips", True), ("clips", False), ("pair", True), ("pair_clips", False)],
+)
 def test_a_camera_gives_the_events_of_live(run, name, mirror):
     pictures, recognizer = scene(), Recognizer(MODELS[name], early=name == "early")
     times = np.arange(len(pictures)) / 30 + np.random.default_rng(0).uniform(0, 0.01, len(pictures))
     found = [each for at, hands in enumerate(pictures) for each in recognizer.push(hands, at, times[at], FLOOR)]
     expected = [
-        dataclasses.asdict(event) | {"hand": side if mirror else OTHER_HAND[side], "time": times[event.decided]}
+        dataclasses.asdict(event)
+        | {"hand": side if mirror else OTHER_HAND.get(side, side), "time": times[event.decided]}
         for event, side, *_ in found + recognizer.flush()
     ]
     code = """
@@ -264,7 +269,18 @@ def test_a_camera_gives_the_events_of_live(run, name, mirror):
       return (await Promise.all([...calls, camera.flush()])).flat();"""
     results = [as_mediapipe(hands, mirror) for hands in pictures]
     assert_same(run(name, code, results=results, times=times, mirror=mirror), expected)
-    assert {row["hand"] for row in expected} == {"left", "right"}
+    assert {row["hand"] for row in expected} == ({"both"} if "pair" in name else {"left", "right"})
+
+
+def test_a_camera_may_start_slowly_but_not_count_in_milliseconds(run):
+    code = """
+      const [none, size] = [{landmarks: [], handedness: []}, {width: 4, height: 3}];
+      const push = async (camera) => {
+        for (let n = 0; n < 20; n++) await camera.push(none, pause * n, size);
+      };
+      return (await refusal(() => push(model.camera()))) ?? null;"""
+    assert run("final", code, pause=0.5) is None
+    assert "Give seconds" in run("final", code, pause=33)
 
 
 def test_the_manuals_example_runs(site, run):

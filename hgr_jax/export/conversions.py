@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hgr_jax.apps.geometry import SKELETON as CAMERA
-from hgr_jax.apps.sides import hand_for
+from hgr_jax.apps.geometry import TWO_HANDS
+from hgr_jax.apps.sides import hand_for, skeleton_for
 from hgr_jax.errors import HgrError
 from hgr_jax.inference.adapter import Adapter
 from hgr_jax.inference.classifier import Classifier
@@ -14,12 +14,16 @@ from hgr_jax.skeletons import Skeleton
 
 
 def describe(model: Detector | Classifier) -> dict[str, Any]:
-    """The keys `conversions` and `camera_mirrors` of an export's description."""
+    """The keys `conversions` and `camera` of an export's description."""
+    camera, mirrors = skeleton_for(model), hand_for(model, "left") is not None
     conversions = {
         name: {hand or "default": _conversion(model, skeleton, hand) for hand in (None, "left", "right")}
-        for name, skeleton in (("own", model.skeleton), ("mediapipe", CAMERA))
+        for name, skeleton in (("own", model.skeleton), ("camera", camera))
     }
-    return {"conversions": conversions, "camera_mirrors": hand_for(model, "left") is not None}
+    return {
+        "conversions": conversions,
+        "camera": {"skeleton": camera.name, "together": camera == TWO_HANDS, "mirrors": mirrors},
+    }
 
 
 def _conversion(model: Detector | Classifier, skeleton: Skeleton, hand: str | None) -> dict[str, Any] | str:

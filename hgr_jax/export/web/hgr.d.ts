@@ -16,8 +16,8 @@ export interface GestureEvent {
 }
 
 export interface CameraEvent extends GestureEvent {
-  /** The performer's own hand. */
-  hand: Side;
+  /** The performer's own hand, or `both` for a model of two hands. */
+  hand: Side | "both";
   /** The second at which the event was decided. */
   time: number;
 }
@@ -30,7 +30,7 @@ export interface Prediction {
 /** These describe frames that differ from the training data's. */
 export interface FrameOptions {
   hand?: Side;
-  /** The model's own skeleton, which is the default, or `mediapipe`. */
+  /** The model's own skeleton, which is the default, or `mediapipe`; for two hands, `mediapipe_two_hands`. */
   skeleton?: string;
 }
 
@@ -111,8 +111,9 @@ export interface Description {
   state_size: number;
   flush_frames: number;
   /** Text in place of a conversion says why there is none. */
-  conversions: Record<"own" | "mediapipe", Record<Side | "default", Conversion | string>>;
-  camera_mirrors: boolean;
+  conversions: Record<"own" | "camera", Record<Side | "default", Conversion | string>>;
+  /** How a camera's hands are given to the model: both `together` or each by itself, and the other one mirrored or not. */
+  camera: { skeleton: string; together: boolean; mirrors: boolean };
 }
 
 interface BaseModel {

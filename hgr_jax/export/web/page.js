@@ -133,7 +133,12 @@ function draw(hands, size) {
 /** @param {hgr.CameraEvent} event */
 function list({ label, score, hand }) {
   find("#events").prepend(
-    element("li", element("b", label), " ", element("small", `${hand} hand, ${Math.round(100 * score)}%`)),
+    element(
+      "li",
+      element("b", label),
+      " ",
+      element("small", `${hand} hand${hand === "both" ? "s" : ""}, ${Math.round(100 * score)}%`),
+    ),
   );
   find("#events").children[RECENT]?.remove();
 }

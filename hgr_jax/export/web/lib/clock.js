@@ -42,7 +42,7 @@ export class Times {
 export class Clock {
   #fps;
   #dimensions;
-  #times = new Times(1 / LOWEST_FPS);
+  #times;
   #ticks = 0;
   #frames = 0;
   /** @type {{frame: Float32Array, time: number, place: number} | null} */
@@ -51,8 +51,9 @@ export class Clock {
   #numbers = [];
   #remembered;
 
-  /** @param {number} fps @param {number} dimensions */
-  constructor(fps, dimensions) {
+  /** @param {number} fps @param {number} dimensions @param {number} longestPause As for `Times`. */
+  constructor(fps, dimensions, longestPause) {
+    this.#times = new Times(longestPause);
     this.#fps = fps;
     this.#dimensions = dimensions;
     this.#remembered = Math.ceil(REMEMBERED_SECONDS * fps);
@@ -71,7 +72,9 @@ export class Clock {
     for (; this.#ticks <= place + SLACK; this.#ticks++) {
       const early = place - this.#ticks;
       const share = early > SLACK ? early / Math.max(pause * this.#fps, SLACK) : 0;
-      ticks.push(pause > GAP_SECONDS && early > SLACK ? late.map(() => NaN) : between(late, last.frame, share));
+      ticks.push(
+        pause > GAP_SECONDS && early > SLACK ? late.map(() => NaN) : between(late, last.frame, share, this.#dimensions),
+      );
       this.#numbers[this.#ticks % this.#remembered] = this.#frames;
     }
     this.#frames += 1;
@@ -86,10 +89,18 @@ export class Clock {
   }
 }
 
-/** Each operation is rounded as NumPy's float32 is. @param {Float32Array} late @param {Float32Array} before @param {number} share */
-function between(late, before, share) {
+/** Each operation is rounded as NumPy's float32 is.
+ * @param {Float32Array} late @param {Float32Array} before @param {number} share @param {number} dimensions */
+function between(late, before, share, dimensions) {
   const { fround } = Math;
-  return late.map(
-    (value, at) => value + fround(fround(share) * (Number.isFinite(before[at]) ? fround(before[at] - value) : 0)),
-  );
+  const tick = late.slice();
+  for (let joint = 0; joint < tick.length; joint += dimensions) {
+    // A hand of two that is out of view is zeros, and does not fly in from the origin.
+    if ([late, before].some((frame) => frame.subarray(joint, joint + dimensions).every((value) => value === 0)))
+      continue;
+    for (let at = joint; at < joint + dimensions; at++) {
+      if (Number.isFinite(before[at])) tick[at] += fround(fround(share) * fround(before[at] - late[at]));
+    }
+  }
+  return tick;
 }

@@ -5,13 +5,13 @@
 
 /** @param {hgr.Description} description @param {hgr.FrameOptions} [options] @returns {Adapter} */
 export function adapter(description, { hand, skeleton = description.skeleton.name } = {}) {
-  const own = description.skeleton.name;
+  const [own, camera] = [description.skeleton.name, description.camera.skeleton];
   if (hand !== undefined && hand !== "left" && hand !== "right")
     throw new Error(`The hand is left or right, not ${hand}.`);
-  if (skeleton !== own && skeleton !== "mediapipe") {
-    throw new Error(`This model reads its own skeleton, ${own}, or mediapipe, and not ${skeleton}.`);
+  if (skeleton !== own && skeleton !== camera) {
+    throw new Error(`This model reads the skeleton ${[...new Set([own, camera])].join(" or ")}, and not ${skeleton}.`);
   }
-  const conversion = description.conversions[skeleton === own ? "own" : "mediapipe"][hand ?? "default"];
+  const conversion = description.conversions[skeleton === own ? "own" : "camera"][hand ?? "default"];
   if (typeof conversion === "string") throw new Error(conversion);
   const { dimensions } = description.skeleton;
   const mixesJoints = conversion.values.some((terms, at) => terms.some(([place]) => place !== at));
@@ -31,6 +31,12 @@ export function adapter(description, { hand, skeleton = description.skeleton.nam
       return converted;
     },
   };
+}
+
+/** The options that describe a camera's hand of that shape.
+ * @param {hgr.Description} description @param {hgr.Side | "both"} side @returns {hgr.FrameOptions} */
+export function cameraOptions({ camera }, side) {
+  return { skeleton: camera.skeleton, hand: camera.mirrors && side !== "both" ? side : undefined };
 }
 
 /** False where a value is not finite, or all joints lie at one point. @param {ArrayLike<number>} frame @param {number} dimensions */

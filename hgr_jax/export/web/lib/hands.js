@@ -5,6 +5,7 @@ import { GAP_SECONDS } from "./clock.js";
 
 /** @typedef {number[][]} Joints `[joint][xyz]`, with the picture centred in a unit square. */
 /** @typedef {{frame: Joints, rightness: number}} Sighting With the probability of a right hand's shape. */
+/** @typedef {Map<Hand, Joints | null>} Frames Each hand that is followed, with null if this picture has lost it. */
 
 /** The joint that each of MediaPipe's hangs from. */
 export const PARENTS = [-1, 0, 1, 2, 3, 0, 5, 6, 7, 0, 9, 10, 11, 0, 13, 14, 15, 0, 17, 18, 19];
@@ -52,7 +53,7 @@ export const sizeOf = (frame) => 3 * mean(frame.slice(1).map((joint, at) => apar
 
 /** One hand, from its coming into view until it has been lost for longer than a gap. */
 export class Hand {
-  #votes = 0; // Above zero for the shape of a right hand.
+  votes = 0; // Above zero for the shape of a right hand.
   #velocity = [0, 0];
 
   /** @param {Joints} frame Where it was last seen. @param {number} time */
@@ -63,7 +64,7 @@ export class Hand {
 
   /** The `hand` that describes its frames to a model. @returns {hgr.Side} */
   get side() {
-    return this.#votes >= 0 ? "right" : "left";
+    return this.votes >= 0 ? "right" : "left";
   }
 
   /** How badly a sighting fits. Infinite if the hand cannot have got there. @param {Sighting} sighting @param {number} time */
@@ -81,7 +82,7 @@ export class Hand {
     const [from, to] = [this.frame, frame].map(centreOf);
     if (elapsed > 0)
       this.#velocity = this.#velocity.map((value, axis) => (value + (to[axis] - from[axis]) / elapsed) / 2);
-    this.#votes = this.#votes * Math.exp(-elapsed / MEMORY_SECONDS) + rightness - 0.5;
+    this.votes = this.votes * Math.exp(-elapsed / MEMORY_SECONDS) + rightness - 0.5;
     this.frame = frame;
     this.time = time;
   }
@@ -92,12 +93,11 @@ export class Hands {
   /** @type {Hand[]} */
   #hands = [];
 
-  /** Returns every hand that is still followed, with its frame, or null if this picture has lost it.
-   * @param {Sighting[]} all @param {number} time */
+  /** @param {Sighting[]} all @param {number} time */
   update(all, time) {
     const sightings = all.filter((one, at) => !all.slice(0, at).some((other) => isSame(one, other)));
     this.#hands = this.#hands.filter((hand) => time - hand.time <= GAP_SECONDS + 1e-6);
-    /** @type {Map<Hand, Joints | null>} */
+    /** @type {Frames} */
     const frames = new Map(this.#hands.map((hand) => [hand, null]));
     const { owners } = bestOwners(sightings, this.#hands, time);
     sightings.forEach((sighting, at) => {
@@ -108,6 +108,21 @@ export class Hands {
     });
     return frames;
   }
+}
+
+/** One frame of both hands, or null if none is seen. An absent hand is NaN, and one that is lost for a moment stays.
+ * @param {Frames} frames @returns {Joints | null} */
+export function sideBySide(frames) {
+  if (![...frames.values()].some(Boolean)) return null;
+  const latest = [...frames.keys()].sort((a, b) => b.time - a.time).slice(0, 2);
+  const joints = latest.sort((a, b) => a.votes - b.votes).map((hand) => hand.frame);
+  if (latest.length === 1)
+    joints.splice(
+      latest[0].side === "left" ? 1 : 0,
+      0,
+      PARENTS.map(() => [NaN, NaN, NaN]),
+    );
+  return joints.flat();
 }
 
 /** The hand of each sighting, or null for a new one: as few new ones as can be, and then the least cost.

@@ -7,7 +7,7 @@ import { centreOf, mean, sizeOf } from "./hands.js";
 
 // Distances are in hand sizes, about 12 cm, and speeds in hand sizes a second.
 const LAG = 0.13; // Seconds over which a speed is measured.
-const KEPT = 2048; // Frames.
+export const KEPT = 2048; // Frames.
 const NEAR_FLOOR = 1; // This close to the picture's lower edge, a hand may be coming or going.
 const SLOWEST = 0.45; // At this speed it is still being raised or lowered.
 const JOINTS = 3; // A hand moves as fast as this many of its joints do, so that a pinch counts.
@@ -17,7 +17,7 @@ const BRISK = 1.6; // A gesture reaches this speed,
 const FAR = 0.45; // and takes some joints this far.
 const PAUSE = 0.3; // Seconds of rest that end a movement.
 const MARGIN = 0.1; // Seconds of rest kept on each side of it.
-const LONGEST = 5; // Seconds.
+export const LONGEST = 5; // Seconds.
 const OPPOSITE = -0.7; // The cosine between a gesture and its way back.
 const HASTE = 1.2; // A way back is at most this much faster than its gesture.
 

@@ -13,6 +13,7 @@ export class Stream {
   #network;
   #adapter;
   #fps;
+  #longestPause;
   /** @type {Float32Array} */
   #state;
   #queue = new Queue();
@@ -24,11 +25,12 @@ export class Stream {
   #clock = null;
 
   /** @param {Network} network @param {hgr.StreamOptions} [options] */
-  constructor(network, { fps, ...options } = {}) {
+  constructor(network, { fps, ...options } = {}, longestPause = 1 / LOWEST_FPS) {
     if (fps !== undefined && !(fps >= LOWEST_FPS && fps <= 10000)) {
       throw new Error(`The frame rate must lie between ${LOWEST_FPS} and 10000 frames a second, not ${fps}.`);
     }
     this.#network = network;
+    this.#longestPause = longestPause;
     this.#adapter = adapter(network.description, options);
     this.#fps = fps ?? network.description.fps;
     this.#state = new Float32Array(network.description.state_size);
@@ -41,7 +43,8 @@ export class Stream {
       const { fps, skeleton } = this.#network.description;
       const timed = time !== undefined;
       if (timed !== (this.#timed ?? timed)) throw new Error("Give a time with every frame of a stream, or with none.");
-      const clock = timed || this.#fps !== fps ? (this.#clock ?? new Clock(fps, skeleton.dimensions)) : null;
+      const clock =
+        timed || this.#fps !== fps ? (this.#clock ?? new Clock(fps, skeleton.dimensions, this.#longestPause)) : null;
       const ticks = clock ? clock.resample(frame, timed ? time : this.#count / this.#fps) : [frame];
       this.#clock = clock;
       this.#timed = timed;
