@@ -128,6 +128,7 @@ def _prefixed(prefixes: Sequence[str], bones: Sequence[tuple[str, str | None]]) 
 _TIPS = [f"{finger}_tip" for finger in FINGERS]
 _WRIST: list[tuple[str, str | None]] = [("wrist", None)]
 _HAND = _fingers("wrist", "wrist")
+_XR_HAND = _fingers("wrist", "wrist", finger="cmc mcp pip dip tip")
 _LEAP_ARM = [("palm", None), ("wrist", "palm"), ("elbow", "wrist"), *_fingers("wrist", "palm")]
 _BODY = [
     ("head", "neck"),
@@ -153,12 +154,7 @@ SKELETONS = {
         ),
         # SHREC'21 calls its first joint the palm, but it lies at the wrist, 9 cm from the middle knuckle.
         _from_bones("leap", _WRIST + _fingers("wrist", "wrist", thumb="mcp ip tip"), _TIPS, axes=(1, 1, -1)),
-        _from_bones(
-            "hololens2",
-            [*_WRIST, ("palm", "wrist"), *_fingers("wrist", "wrist", finger="cmc mcp pip dip tip")],
-            _TIPS,
-            axes=(1, 1, -1),
-        ),
+        _from_bones("hololens2", [*_WRIST, ("palm", "wrist"), *_XR_HAND], _TIPS, axes=(1, 1, -1)),
         _from_bones("shrec17", [*_WRIST, ("palm", "wrist"), *_fingers("wrist", "palm")], _TIPS),
         _from_bones(
             "fpha",
@@ -179,6 +175,10 @@ SKELETONS = {
             [body + tip for body in ("first_", "second_") for tip in _BODY_TIPS],
             unit=0.001,
         ),
+        _from_bones("openxr", [("palm", "wrist"), *_WRIST, *_XR_HAND], _TIPS),
+        _from_bones("webxr", _WRIST + _XR_HAND, _TIPS),
+        # The end of the arm, and then of each of a digit's four bones. The thumb's first bone has no length.
+        _from_bones("leapc", _WRIST + _HAND, _TIPS, unit=0.001),
     )
 }
 

@@ -63,6 +63,8 @@ WRONG = {
     "sorted as 0, 1, 10": (CLIP[:, np.argsort([str(number) for number in range(21)])], HAND),
     "reverse order": (CLIP[:, ::-1], HAND),
     "--skeleton mediapipe": (CLIP, SKELETONS["fpha"]),
+    "swapped, as in --skeleton openxr": (simulate_clip(0, "Fist", "openxr").frames, SKELETONS["hololens2"]),
+    "swapped, as in --skeleton hololens2": (simulate_clip(0, "Point", "hololens2").frames, SKELETONS["openxr"]),
     "starting with wrist": (CLIP[:, np.random.default_rng(0).permutation(21)], HAND),
     "two hands in turn": (np.stack([CLIP, CLIP + 0.4], 1).reshape(-1, 21, 3), HAND),
 }
@@ -114,7 +116,7 @@ def test_no_real_recording_is_refused(real_data, tmp_path, archive, name, count)
     ],
 )
 def test_rows_of_two_hands_are_refused_by_their_column(read, columns, cells):
-    with pytest.raises(HgrError, match=f"line .*`{columns[-1]}`.*two hands"):
+    with pytest.raises(HgrError, match=f"`{columns[-1]}`.*two hands"):
         read(headed([*columns, *NAMES], table(CLIP[:10], before=cells)))
 
 

@@ -40,7 +40,7 @@ def test_json_lines_keep_the_decision_and_the_score(write):
 
 def test_annotations_keep_their_paths_and_idle_recordings(write):
     path = write(HEADER + 'a/1.csv,"V, fast",1,5\nb/1.csv,,,\n')
-    assert read_annotations(path) == {"a/1.csv": [Event("V, fast", 1, 5)], "b/1.csv": []}
+    assert read_annotations(path).events == {"a/1.csv": [Event("V, fast", 1, 5)], "b/1.csv": []}
 
 
 def test_names():

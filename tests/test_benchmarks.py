@@ -308,13 +308,22 @@ def test_tfds_downloads_and_prepares_by_itself_and_its_copy_is_accepted(shrec21,
     assert len(load_benchmark("shrec21").train) == 2
 
 
-@pytest.mark.parametrize("place", ["shrec17", "shrec17.zip", "any folder"])
+def test_official_archives_are_found_by_their_own_names(tmp_path):
+    write(tmp_path / "DHG2016.zip", "not empty")
+    (tmp_path / "HandGestureDataset_SHREC2017.rar").write_bytes(b"Rar!\x1a\x07\x00")
+    with pytest.raises(HgrError, match=r"DHG2016\.zip is cut off"):
+        load_benchmark("dhg", tmp_path)
+    with pytest.raises(HgrError, match=r"SHREC2017\.rar is a RAR archive.*Unpack it"):
+        load_benchmark("shrec17", tmp_path)
+
+
+@pytest.mark.parametrize("place", ["shrec17", "shrec17.zip", "HandGestureDataset_SHREC2017.zip", "any folder"])
 def test_tfds_finds_a_benchmark_in_its_manual_folder(shrec17, cache, place):
     folder = cache / "downloads/manual"
     with pytest.raises(HgrError, match=f"no official download.*http.*{folder / 'shrec17'}"):
         tfds.data_source("shrec17", data_dir=cache)
-    if place == "shrec17.zip":
-        shutil.make_archive(folder / "shrec17", "zip", shrec17)
+    if place.endswith(".zip"):
+        shutil.make_archive(folder / place.removesuffix(".zip"), "zip", shrec17)
     else:
         shutil.copytree(shrec17, folder / place)
     if place != "any folder":

@@ -191,8 +191,8 @@ def test_another_frame_rate_is_reported_in_the_users_frames(streaming, fps):
 def test_another_sensor_is_mapped_by_joint_name(streaming):
     recordings = [simulator.simulate_recording(seed, "hololens2") for seed in range(10_000, 10_006)]
     assert jaccard(lambda frames: streaming.detect(frames, skeleton="hololens2"), recordings) > 0.7
-    with pytest.raises(hgr.HgrError, match="leap lacks thumb_cmc"):
-        streaming.stream(skeleton="leap")
+    recordings = [simulator.simulate_recording(seed, "leap") for seed in range(10_000, 10_006)]
+    assert jaccard(lambda frames: streaming.detect(frames, skeleton="leap"), recordings) > 0.7
 
 
 def test_the_other_hand_is_mirrored_and_directions_stay_true(quickstart):

@@ -36,6 +36,7 @@ JITTED = {name: jax.jit(function) for name, function in FUNCTIONS.items()}
 def test_skeletons_have_the_documented_sizes_and_are_trees():
     sizes = {"mediapipe": 21, "leap": 20, "hololens2": 26, "shrec17": 22, "fpha": 21, "lmdhg": 46, "sbu": 30}
     sizes["mediapipe_two_hands"] = 42
+    sizes |= {"openxr": 26, "webxr": 25, "leapc": 21}
     assert {name: len(set(skeleton.joints)) for name, skeleton in SKELETONS.items()} == sizes
     for skeleton in SKELETONS.values():
         assert len(skeleton.bones) == skeleton.num_joints - len(skeleton.tips) // 5

@@ -128,8 +128,9 @@ def test_what_is_assumed_is_said(load, caplog):
 
 
 def test_21_joints_need_a_name(load):
-    with pytest.raises(HgrError, match=r"mediapipe and fpha.*--skeleton"):
-        load({"a/1.npy": 0}, None)
+    with pytest.raises(HgrError, match=r"mediapipe and fpha and leapc.*--skeleton"):
+        load({"a/1.npy": 50 * frames(0)}, None)
+    assert load({"a/1.npy": frames(0) / 10}, None).skeleton == HAND  # Too small for millimetres.
 
 
 def test_a_copy_is_read_once(load, caplog):

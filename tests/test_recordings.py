@@ -84,8 +84,8 @@ def test_text_variants_read_like_a_clean_file(read, variant):
     assert recording.times is None
 
 
-def test_clean_files_are_not_parsed_cell_by_cell(read, monkeypatch):
-    monkeypatch.delattr(text_table, "_parse_by_cell")
+def test_clean_files_do_not_wait_for_pyarrow(read, monkeypatch):
+    monkeypatch.delattr(text_table, "_parse_arrow")
     assert_frames(read(VARIANTS["header"]))
     assert_frames(read(VARIANTS["trailing separator"]))
 
@@ -99,7 +99,7 @@ def test_every_skeleton_with_a_frame_and_a_time(read, name, length):
 
 def test_leap_quaternions_are_dropped(read):
     frames = make_frames(20)
-    rows = np.concatenate([frames, np.full((6, 20, 4), 0.5)], -1)
+    rows = np.concatenate([frames, np.full((6, 20, 4), 0.5) + np.arange(6)[:, None, None] / 1e3], -1)
     assert_frames(read(table(rows, ";", after=lambda t: [""]), SKELETONS["leap"]), frames)
 
 
@@ -195,7 +195,7 @@ def test_missing_empty_and_oversized_files(tmp_path, name):
     path.touch()
     with pytest.raises(HgrError, match="no frames"):
         read_recording(path, HAND)
-    os.truncate(path, recordings.MAX_BYTES + 1)
+    os.truncate(path, text_table.MAX_BYTES + 1)
     with pytest.raises(HgrError, match="over the limit"):
         read_recording(path, HAND)
 

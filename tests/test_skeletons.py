@@ -122,8 +122,8 @@ def shape_of(frames):
 
 @pytest.mark.parametrize(("given", "model"), list(itertools.permutations(HANDS, 2)))
 def test_every_pair_of_hands_is_mapped_or_refused(given, model):
-    if model == "lmdhg" or given == "leap":
-        with pytest.raises(HgrError, match=f"{given} lacks .*{'left_elbow' if model == 'lmdhg' else 'thumb_cmc'}"):
+    if model == "lmdhg":
+        with pytest.raises(HgrError, match=f"{given} lacks .*left_elbow"):
             adapter(model, given)
         return
     error = np.linalg.norm(shape_of(adapter(model, given)(filmed(given))) - shape_of(filmed(model)), axis=-1)

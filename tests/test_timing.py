@@ -56,6 +56,12 @@ def test_keys_give_times_too(tmp_path, keys):
         np.testing.assert_allclose(read_recording(path, HAND).times, np.arange(6) / 25)
 
 
+@pytest.mark.parametrize("step", [0.5, 333_333])
+def test_an_unnamed_column_that_rises_in_no_unit_of_time_is_refused(times_of, step):
+    with pytest.raises(HgrError, match=f"a column with no name rises by {step} a frame"):
+        times_of(table(FRAMES, before=lambda t: [t, 0.25 + t * step]))
+
+
 def test_a_clock_of_whole_seconds_is_spread_over_the_frames(times_of):
     seconds = 100.5 + np.arange(300) / 60
     np.testing.assert_allclose(times_of(with_columns(LONG, timestamp=seconds.astype(int))), seconds)

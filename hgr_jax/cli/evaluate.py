@@ -48,7 +48,9 @@ def run(args: argparse.Namespace) -> None:
     from hgr_jax.report.page import render_report
     from hgr_jax.training.hosts import spread
 
-    chosen = select(model.method, args.dataset, args.data, args.split, skeleton=args.skeleton, fps=args.fps)
+    chosen = select(
+        model.method, args.dataset, args.data, args.split, skeleton=args.skeleton, fps=args.fps, hand=args.hand
+    )
     dataset, split = chosen.dataset, chosen.split
     protocol = args.protocol or ("onset" if args.early else datasets.protocol_for(dataset, split))
     sensor = {"skeleton": dataset.skeleton, "fps": dataset.fps, "hand": args.hand}

@@ -17,10 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--skeleton", metavar="NAME", help="the files' skeleton or its JSON file (default: the model's)"
     )
     parser.add_argument("--fps", type=float, metavar="N", help="the files' frame rate (default: the model's)")
+    options.add_hand(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from hgr_jax.experiments.finetune import finetune
 
-    given = {"skeleton": args.skeleton, "fps": args.fps, "overrides": options.overrides(args)}
+    overrides = options.overrides(args) | ({"hand": args.hand} if args.hand else {})
+    given = {"skeleton": args.skeleton, "fps": args.fps, "overrides": overrides}
     report(finetune(args.model, args.data, args.workdir, **given, allow_import=args.allow_import), args.workdir)

@@ -31,6 +31,14 @@ def overrides(args: argparse.Namespace) -> dict[str, Any]:
     return {key: value for key, _, value in (setting.partition("=") for setting in args.overrides)}
 
 
+def add_hand(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--hand",
+        choices=("left", "right", "both"),
+        help="the hand in the data, which is read where a file shows two (default: config.hand)",
+    )
+
+
 def add_run(parser: argparse.ArgumentParser) -> None:
     """What `train` and `sweep` take."""
     parser.add_argument("config", metavar="CONFIG", help="the name of a config, or a Python file")
@@ -38,6 +46,7 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="PATH", help="a benchmark's or your own folder or archive; may be gs://")
     parser.add_argument("--skeleton", metavar="NAME", help="that of your own or of simulated data, or a JSON file")
     parser.add_argument("--fps", type=float, metavar="N", help="the frame rate of your own or of simulated data")
+    add_hand(parser)
     add_overrides(parser)
     scale = parser.add_argument_group("hardware")
     scale.add_argument("--preset", choices=("gpu", "tpu"), help="a whole batch on each device, and bfloat16")
@@ -53,7 +62,7 @@ def run_config(args: argparse.Namespace) -> "ConfigDict":
     from hgr_jax.config import load_config, override, with_preset
 
     config = load_config(args.config)
-    given = {key: getattr(args, key) for key in ("data", "skeleton", "fps") if getattr(args, key) is not None}
+    given = {key: getattr(args, key) for key in ("data", "skeleton", "fps", "hand") if getattr(args, key) is not None}
     given |= {"profile": True} if args.profile else {}
     config = override(with_preset(config, args.preset) if args.preset else config, overrides(args) | given)
     by_hand = (args.coordinator, args.processes, args.process_id)
@@ -103,9 +112,11 @@ def add_rotation(parser: argparse.ArgumentParser) -> None:
 def add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
     """What `detect` and `classify` take."""
     add_model(parser)
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a .npy, .npz, JSON or text file of frames")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a NumPy, JSON, Parquet or text file of frames")
     parser.add_argument("--skeleton", metavar="NAME", help="the files' skeleton (default: the model's)")
-    parser.add_argument("--hand", choices=("left", "right"), help="the hand in the files (default: the model's)")
+    parser.add_argument(
+        "--hand", choices=("left", "right"), help="the hand in the files (default: the model's), or which of two"
+    )
     add_rotation(parser)
     parser.add_argument("--format", choices=("table", "jsonl", *formats), default="table")
 
@@ -115,7 +126,7 @@ def read_file(args: argparse.Namespace, file: str, skeleton: "Skeleton") -> "Fra
     from hgr_jax.data.camera import rotate_frames
     from hgr_jax.data.recordings import read_recording
 
-    recording = read_recording(file, skeleton)
+    recording = read_recording(file, skeleton, hand=args.hand)
     return dataclasses.replace(recording, frames=rotate_frames(recording.frames, args.rotate, skeleton))
 
 

@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     _check(args, suffix, moving)
     model = options.load_model(args) if args.model else None
     skeleton = get_skeleton(args.skeleton if model is None else args.skeleton or model.skeleton)
-    recording = read_recording(args.file, skeleton)
+    recording = read_recording(args.file, skeleton, hand=args.hand)
     first, last = recording.numbers[[0, -1]].tolist()
     start, end = first if args.start is None else args.start, last + 1 if args.end is None else min(args.end, last + 1)
     if not first <= start < end:
@@ -157,16 +157,15 @@ def _animation(args: argparse.Namespace, recording: "Frames", span: slice, skele
 
 
 def _annotations(args: argparse.Namespace, recording: "Frames", fps: float) -> list[Event]:
-    from hgr_jax.data.annotations import is_in_seconds, read_events, recording_name
-    from hgr_jax.data.annotations.seconds import MILLISECONDS, check_not_seconds
+    from hgr_jax.data.annotations import read_events, recording_name
+    from hgr_jax.data.annotations.seconds import check_not_seconds
 
-    events, name = read_events(args.events, "strict", contest=args.contest, fps=MILLISECONDS), recording_name(args.file)
+    name, to_frames = recording_name(args.file), lambda events: recording.number_times(events, fps)
+    events = read_events(args.events, "strict", contest=args.contest, fps=fps, name=args.file.name, to_frames=to_frames)
     if name not in events:
         raise HgrError(
             f"{args.events} has nothing for the recording {name!r}. Name its own file, or leave out --events."
         )
-    if is_in_seconds(args.events):
-        return recording.number_times(events[name], fps)
     check_not_seconds([(events[name], recording.numbers[-1] + 1)], fps, args.events)
     return events[name]
 

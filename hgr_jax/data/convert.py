@@ -16,9 +16,10 @@ from hgr_jax.data.types import Dataset, Example, Picture, digest
 from hgr_jax.errors import HgrError
 from hgr_jax.skeletons import FINGERS, Skeleton, get_skeleton
 
-# The joints that lie rigidly in the palm, as mixtures of the wrist and the knuckles. The thumb's base is not one.
+# The joints that lie in the palm, as mixtures of the wrist and the knuckles.
 _DERIVED = {
     "palm": {"wrist": 0.5} | {f"{finger}_mcp": 0.125 for finger in FINGERS[1:]},
+    "thumb_cmc": {"wrist": 0.5, "thumb_mcp": 0.5},  # In NVGesture's landmarks it is 9% of a palm's length from there.
     **{f"{finger}_cmc": {"wrist": 0.7, f"{finger}_mcp": 0.3} for finger in FINGERS[1:]},
 }
 _SIDES = {"left", "right"}

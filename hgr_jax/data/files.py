@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +12,24 @@ from hgr_jax.errors import HgrError
 from hgr_jax.storage import is_remote
 
 MIB = 2**20
+_SHEET = "Save the sheet as 'CSV UTF-8', and use that file."
+# By how each starts.
+_FOREIGN = {
+    rb"Rar!\x1a\x07": "a RAR archive, which is not read. Unpack it, as with `unrar x` or 7-Zip, and name the folder.",
+    rb"7z\xbc\xaf": "a 7-Zip archive, which is not read. Unpack it, and name the folder.",
+    rb"PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/)": f"an Excel or other Office file. {_SHEET}",
+    rb"\xd0\xcf\x11\xe0": f"an Excel or other Office file. {_SHEET}",
+    rb"PK\x03\x04.{26}mimetypeapplication/vnd.oasis": f"an OpenDocument file. {_SHEET}",
+}
 
 
 def check_file(path: Path, max_bytes: int) -> None:
-    """Refuses a missing file, a folder, and a file past the limit, before any of it is read."""
+    """Refuses a missing file, a folder, a foreign kind of file and one past the limit, before it is read."""
     if path.is_dir():
         raise HgrError(f"{path} is a folder. Name a file in it.")
     if not path.exists():
         raise HgrError(f"{path} does not exist. Check the path.")
+    check_kind(path)
     check_size(path, path.stat().st_size, max_bytes)
 
 
@@ -27,17 +38,34 @@ def check_size(path: Path, size: int, max_bytes: int) -> None:
         raise HgrError(f"{path} is over the limit of {max_bytes / MIB:g} MiB. Split it into smaller files.")
 
 
+def check_kind(path: Path) -> None:
+    """Refuses the files that people often bring and that nothing here reads, for what they are."""
+    if path.is_file():  # A pipe cannot be read twice.
+        with path.open("rb") as file:
+            start = file.read(128)
+        if kind := next((kind for mark, kind in _FOREIGN.items() if re.match(mark, start, re.DOTALL)), None):
+            raise HgrError(f"{path} is {kind}")
+
+
 def read_text(path: Path, max_bytes: int) -> str:
     """Returns the text of a UTF-8 file or pipe, without its byte-order mark and with every line end as `\\n`."""
+    return "".join(text for text, _ in read_chunks(path, max_bytes, 16 * MIB))
+
+
+def read_chunks(path: Path, max_bytes: int, size: int) -> Iterator[tuple[str, float]]:
+    """That text in whole lines of about `size` characters, each with the share of the file that has then been read."""
     check_file(path, max_bytes)
+    done, total = 0, path.stat().st_size
     try:
         with path.open(encoding="utf-8-sig") as file:
-            # A pipe has no size to check beforehand.
-            text = file.read() if path.is_file() else file.read(max_bytes + 1)
+            text = file.read(size) + file.readline(size)
+            while text:
+                check_size(path, done := done + len(text), max_bytes)  # A pipe has no size to check beforehand.
+                following = file.read(size) + file.readline(size)
+                yield text, min(done / max(total, done), 0.999) if following else 1.0
+                text = following
     except UnicodeDecodeError as error:
         raise HgrError(f"{path} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as 'CSV UTF-8'.") from error
-    check_size(path, len(text), max_bytes)
-    return text
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

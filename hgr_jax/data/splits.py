@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
@@ -54,18 +55,52 @@ def with_performers(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, train=train)
 
 
+def cut(example: Example, most: int) -> Iterable[Example]:
+    """A long recording in pieces of up to about `most` frames, cut between its gestures. Anything else stays whole."""
+    if not isinstance(example, Recording) or len(example.frames) <= most:
+        return [example]
+    count = len(example.frames)
+    events = sorted(example.events, key=lambda event: event.start)
+    starts = np.array([event.start for event in events], int)
+    edges = np.linspace(0, count, -(-count // most) + 1).astype(int)
+    for number, at in enumerate(np.searchsorted(starts, edges[1:-1]) - 1, 1):
+        if at >= 0 and edges[number] < events[at].end:
+            edges[number] = min(
+                (events[at].end + (events[at + 1].start if at + 1 < len(events) else count)) // 2, count
+            )
+    return [
+        dataclasses.replace(
+            example,
+            name=f"{example.name}[{start}:{end}]",
+            frames=example.frames[start:end],
+            events=tuple(
+                dataclasses.replace(event, start=event.start - start, end=event.end - start)
+                for event in events[slice(*np.searchsorted(starts, [start, end]))]
+            ),
+        )
+        for start, end in itertools.pairwise(np.unique(edges).tolist())
+    ]
+
+
 def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Examples, Examples]:
     """Splits examples into (train, validation), with about `fraction` of each class in validation.
 
-    A subject stays on one side where subjects are known, and a recording always does. The folds of one `fraction`
-    do not overlap and together cover every example, with one exception. Where a quarter or more have a subject, the
-    others are always trained on: in validation, they might be by someone whom the model has seen.
+    A subject stays on one side where subjects are known. So does a recording, unless it is the only one: that is cut
+    into stretches. The folds of one `fraction` do not overlap and together cover every example, with one exception.
+    Where a quarter or more have a subject, the others are always trained on: in validation, they might be by someone
+    whom the model has seen.
     """
     if fraction == 0:
         return list(examples), []
     if not 0 < fraction <= 0.5:
         raise HgrError(f"config.validation_fraction lies between 0 and 0.5, not at {fraction}.")
     folds = round(1 / fraction)
+    if len(examples) == 1 and isinstance(lone := examples[0], Recording):
+        examples = [*cut(lone, -(-len(lone.frames) // folds))]
+        # A stretch without a gesture could score nothing.
+        idle, busy = ([each for each in examples if bool(labels_of(each)) == has] for has in (False, True))
+        train, validation = hold_out(busy, max(fraction, 1 / len(busy)), fold) if len(busy) > 1 else (busy, [])
+        return [*train, *idle], validation
     known = [example for example in examples if example.subject is not None]
     subjects = {example.subject for example in known}
     by_subject = len(subjects) >= min(folds, _FEWEST_SUBJECTS)

@@ -43,7 +43,7 @@ def read_dataset(config: ConfigDict, like: Task | None = None) -> Dataset:
             usual: dict[str, Any] = {"usual_skeleton": like.skeleton, "usual_fps": like.fps} if like else {}
             skeleton = get_skeleton(config.skeleton) if config.skeleton else None
             copy_of = config.data if storage.is_remote(config.data) else None
-            return load_folder(path, skeleton, config.fps or None, copy_of=copy_of, **usual)
+            return load_folder(path, skeleton, config.fps or None, hand=config.hand, copy_of=copy_of, **usual)
         dataset = benchmarks.load_benchmark(name, path if config.data else None)
     if config.skeleton not in ("", dataset.skeleton.name) or config.fps not in (0, dataset.fps):
         raise HgrError(f"{name} has {dataset.skeleton.name} skeletons at {dataset.fps:g} fps. Leave out those options.")

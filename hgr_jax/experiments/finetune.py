@@ -60,6 +60,7 @@ def finetune(
         raise HgrError(f"{workdir} lies in the model's own folder. Choose another folder.")
     if not isinstance(data, Dataset):
         place: dict[str, Any] = {"data": str(data), "skeleton": skeleton or "", "fps": fps or 0.0}
+        place["hand"] = overrides.get("hand", "left" if source.config.hand == "left" else "right")
         data = datasets.read_dataset(complete(base_config(""), **place), old)
     datasets.check(data := datasets.indexed(source.config, data))
     values = _short_recipe(source.method, data)

@@ -23,11 +23,18 @@ class Selection(NamedTuple):
 
 
 def select(
-    method: Method, name: str | None, data: str, split: str | None, *, skeleton: str | None, fps: float | None
+    method: Method,
+    name: str | None,
+    data: str,
+    split: str | None,
+    *,
+    skeleton: str | None,
+    fps: float | None,
+    hand: str | None = None,
 ) -> Selection:
-    """A split of the data set `name`, by default of the model's own. `skeleton` and `fps` describe a folder."""
+    """A split of the data set `name`, by default of the model's own. The options describe a folder."""
     task, trained = method.task, method.config
-    config = complete(trained, dataset=name or trained.dataset, data=data)
+    config = complete(trained, dataset=name or trained.dataset, data=data, hand=hand or trained.hand)
     if not config.dataset and not data:
         raise HgrError("This model names no data set. Give a folder with --data, or score it with `hgr.evaluate`.")
     config.dataset = datasets.source_of(config)

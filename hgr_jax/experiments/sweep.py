@@ -127,13 +127,13 @@ def _merit(trial: dict[str, Any]) -> float:
 
 
 def _reader(dataset: Dataset | None) -> Callable[[ConfigDict], Dataset]:
-    """Reads the data once for all runs, unless the grid varies its skeleton or its rate."""
+    """Reads the data once for all runs, unless the grid varies its skeleton, its rate or its hand."""
     read: dict[tuple, Dataset] = {}
     lock = threading.Lock()
 
     def reader(config: ConfigDict) -> Dataset:
         with lock:
-            if (key := (config.skeleton, config.fps)) not in read:
+            if (key := (config.skeleton, config.fps, config.hand)) not in read:
                 read[key] = dataset or datasets.read_dataset(config)
             return read[key]
 

@@ -73,7 +73,8 @@ def obtain(builder: type["Benchmark"], manual_dir: Path, downloads: Path, *, is_
     nothing else stands in for a download, since both contests publish a `training_set.zip`.
     """
     name = builder.published_name()
-    places = [path for path in sorted(manual_dir.glob("*")) if re.fullmatch(f"{name}({_ARCHIVE_SUFFIX})?", path.name)]
+    own = f"({'|'.join([name, *builder.ARCHIVES])})({_ARCHIVE_SUFFIX})?"
+    places = [path for path in sorted(manual_dir.glob("*")) if re.fullmatch(own, path.name)]
     if not (is_default and builder.URLS):
         places.append(manual_dir)
     for place in places:
@@ -99,9 +100,12 @@ def _search(builder: type["Benchmark"], path: Path) -> Published | None:
     files = sources.find_files(path, builder.FILES)
     if any(file.name != builder.LOOSE_FILE for file in files):
         return Published(builder, path, [], files)
-    official = {*map(posixpath.basename, builder.URLS), *builder.ARCHIVES} - {builder.LOOSE_FILE}
-    names = "|".join([*map(re.escape, official), builder.published_name() + _ARCHIVE_SUFFIX])
-    archives = sorted(file for file in path.glob("*") if re.fullmatch(names, file.name, re.IGNORECASE))
+    official = set(map(posixpath.basename, builder.URLS)) - {builder.LOOSE_FILE}
+    stems = f"({'|'.join([builder.published_name(), *builder.ARCHIVES])})"
+    # A RAR counts only where there is nothing else, so that the refusal can say what to do with it.
+    names = "|".join([*map(re.escape, official), stems + _ARCHIVE_SUFFIX]), stems + r"\.(rar|7z)"
+    found = ([file for file in path.glob("*") if re.fullmatch(each, file.name, re.IGNORECASE)] for each in names)
+    archives = sorted(next(filter(None, found), []))
     return Published(builder, path, archives, files) if archives or files else None
 
 

@@ -21,7 +21,7 @@ from typing import IO, Any, Self
 
 from tqdm import tqdm
 
-from hgr_jax.data.files import MIB
+from hgr_jax.data.files import MIB, check_kind
 from hgr_jax.errors import HgrError
 
 MAX_FILE_BYTES = 256 * MIB
@@ -82,6 +82,7 @@ def fingerprint(files: Sequence[Path], root: Path) -> str:
 
 def unpack(archive: Path, folder: Path, pattern: str, most: int = 0) -> None:
     """Writes the files of a zip or tar archive whose names match `pattern`. It never creates a link."""
+    check_kind(archive)
     written = skipped = 0
     room = max(MAX_FILE_BYTES, MAX_EXPANSION * archive.stat().st_size)
     folder.mkdir(parents=True)

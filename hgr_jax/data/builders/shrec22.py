@@ -9,11 +9,10 @@ from typing import ClassVar
 import numpy as np
 import tensorflow_datasets as tfds
 
-from hgr_jax.data.benchmarks.sources import MAX_FILE_BYTES, find_files
+from hgr_jax.data.benchmarks.sources import find_files
 from hgr_jax.data.builders._contest import Contest
 from hgr_jax.data.builders.base import NO_LICENCE, Files
-from hgr_jax.data.files import read_text
-from hgr_jax.data.recordings.text_table import parse_table
+from hgr_jax.data.recordings.text_table import read_text_table
 from hgr_jax.errors import HgrError
 from hgr_jax.metrics.matching import CONTEST_LABELS
 from hgr_jax.skeletons import SKELETONS
@@ -64,24 +63,24 @@ class Shrec22(Contest):
         return files["annotations.txt"] if split == "train" else self.find_one(folder, _TEST_ANNOTATIONS), files
 
     def read_frames(self, path: Path) -> np.ndarray:
-        table = parse_table(read_text(path, MAX_FILE_BYTES), path)
+        table = read_text_table(path)
         joints = self.SKELETON.num_joints
-        if table.values.shape[1] != 2 + 3 * joints or table.words:
-            line = min((line for line, _ in table.words.values()), default=table.lines[0])
+        words = [word[0] for column in range(len(table.names)) if (word := table.first_word(column))]
+        if table.width != 2 + 3 * joints or words:
             raise HgrError(
-                f"{path}, line {line}: expected a frame, a time, and x, y and z of {joints} joints. "
+                f"{table.place(min(words, default=0))}: expected a frame, a time, and x, y and z of {joints} joints. "
                 + self.where_to_get()
             )
         numbers, seconds = table.values[:, :2].T
         sound = (numbers % 1 == 0) & (np.diff(numbers, prepend=0) >= 0) & (numbers < _MOST_FRAMES_A_ROW * len(numbers))
         if not sound.all():
             raise HgrError(
-                f"{path}, line {table.lines[int(np.argmin(sound))]}: the first column does not count frames from 0. "
+                f"{table.place(int(np.argmin(sound)))}: the first column does not count frames from 0. "
                 + self.where_to_get()
             )
         self._check_rate(numbers, seconds, path)
         frames = np.full((int(numbers[-1]) + 1, joints, 3), np.nan, np.float32)
-        frames[numbers.astype(int)] = table.values[:, 2:].reshape(-1, joints, 3)
+        frames[numbers.astype(int)] = table.values[:, 2 : table.width].reshape(-1, joints, 3)
         return frames
 
     def _check_rate(self, numbers: np.ndarray, seconds: np.ndarray, path: Path) -> None:

@@ -2,9 +2,8 @@
 
 import concurrent.futures
 import contextlib
-import dataclasses
 import itertools
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -13,7 +12,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from hgr_jax.data.feed.room import Room, power_of_two
 from hgr_jax.data.files import MIB
-from hgr_jax.data.types import Example, Examples, Recording
+from hgr_jax.data.splits import cut
+from hgr_jax.data.types import Examples
 from hgr_jax.errors import HgrError
 from hgr_jax.ops.dispatch import host_device
 
@@ -145,30 +145,3 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
     """Puts arrays that every process holds on every device."""
     whole = NamedSharding(mesh, PartitionSpec())
     return jax.tree.map(lambda x: jax.make_array_from_callback(np.shape(x), whole, lambda _: x), tree)
-
-
-def cut(example: Example, most: int) -> Iterable[Example]:
-    """A long recording in pieces of up to about `most` frames, cut between its gestures. Anything else stays whole."""
-    if not isinstance(example, Recording) or len(example.frames) <= most:
-        return [example]
-    count = len(example.frames)
-    events = sorted(example.events, key=lambda event: event.start)
-    starts = np.array([event.start for event in events], int)
-    edges = np.linspace(0, count, -(-count // most) + 1).astype(int)
-    for number, at in enumerate(np.searchsorted(starts, edges[1:-1]) - 1, 1):
-        if at >= 0 and edges[number] < events[at].end:
-            edges[number] = min(
-                (events[at].end + (events[at + 1].start if at + 1 < len(events) else count)) // 2, count
-            )
-    return [
-        dataclasses.replace(
-            example,
-            name=f"{example.name}[{start}:{end}]",
-            frames=example.frames[start:end],
-            events=tuple(
-                dataclasses.replace(event, start=event.start - start, end=event.end - start)
-                for event in events[slice(*np.searchsorted(starts, [start, end]))]
-            ),
-        )
-        for start, end in itertools.pairwise(np.unique(edges).tolist())
-    ]

@@ -38,8 +38,8 @@ class Reader:
         copy_of: What `root` is a temporary copy of. Its files' dates then say nothing, and their bytes are compared.
     """
 
-    def __init__(self, root: Path, skeleton: Skeleton, copy_of: str | None) -> None:
-        self._root, self._skeleton, self._copy_of = root, skeleton, copy_of
+    def __init__(self, root: Path, skeleton: Skeleton, hand: str | None, copy_of: str | None) -> None:
+        self._root, self._copy_of, self._sensor = root, copy_of, (skeleton, hand)
         self._cache: Cache | None = None
 
     def read(self, files: Sequence[Path]) -> list[Content]:
@@ -48,9 +48,9 @@ class Reader:
             raise HgrError(f"{self._root} is over the limit of {MAX_TOTAL_BYTES / 2**40:g} TiB. Train on a part.")
         if size <= lazy.LARGE and len(files) <= _MANY_FILES and (contents := self._in_memory(files)):
             return contents
-        self._cache = Cache((self._copy_of or str(self._root.resolve()), self._skeleton), _CODE)
+        self._cache = Cache((self._copy_of or str(self._root.resolve()), *self._sensor), _CODE)
         jobs = {self._key(file): file for file in files}
-        found = self._cache.get(functools.partial(_parse, self._skeleton), jobs, _size, "Reading files")
+        found = self._cache.get(functools.partial(_parse, *self._sensor), jobs, _size, "Reading files")
         return [Content(*each) for each in found]
 
     def at_rate(self, jobs: Sequence[tuple[Path, Content]], fps: float) -> Iterator[tuple[np.ndarray, ...]]:
@@ -66,7 +66,7 @@ class Reader:
         """Empty if they turn out to be large after all, as compressed files may."""
         contents, size = [], 0
         for file in files:
-            contents.append(Content(*_parse(self._skeleton, file)))
+            contents.append(Content(*_parse(*self._sensor, file)))
             if (size := size + contents[-1].frames.nbytes) > lazy.LARGE:
                 return []
         return contents
@@ -75,18 +75,23 @@ class Reader:
         """Changes when the file does. Copying may keep a file's date, but not that of its last change of status."""
         stamp = ""
         with contextlib.suppress(OSError):  # Reading the file will say what is wrong with it.
-            if self._copy_of:
-                with file.open("rb") as opened:
-                    stamp = hashlib.file_digest(opened, "sha256").hexdigest()
-            else:
-                status = file.stat()
-                stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        return f"{'/'.join(below(file, self._root))} {stamp}"
+            stamp = " ".join(map(self._stamp, _parts(file)))
+        return f"{'/'.join(below(file, self._root))} {hashlib.sha256(stamp.encode()).hexdigest()[:32]}"
+
+    def _stamp(self, file: Path) -> str:
+        if not self._copy_of:
+            return f"{(status := file.stat()).st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        with file.open("rb") as opened:
+            return file.name + hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _parts(file: Path) -> list[Path]:
+    return sorted(file.iterdir()) if file.is_dir() else [file]
 
 
 def _size(file: Path) -> int:
     try:
-        return file.stat().st_size
+        return sum(part.stat().st_size for part in _parts(file))
     except OSError:
         return 0
 
@@ -95,9 +100,9 @@ def _digest(array: Any) -> str:
     return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()[:32]
 
 
-def _parse(skeleton: Skeleton, file: Path) -> tuple[Any, ...]:
+def _parse(skeleton: Skeleton, hand: str | None, file: Path) -> tuple[Any, ...]:
     try:
-        content = read_recording(file, skeleton)
+        content = read_recording(file, skeleton, hand=hand)
     except OSError as error:
         raise HgrError(
             f"{file} cannot be read ({error.strerror}). Restore it, or move it out of the folder."

@@ -13,8 +13,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hgr_jax.data.annotations import recording_name
-from hgr_jax.data.files import MIB, parse_json, read_text
+from hgr_jax.data.files import MIB, check_kind, parse_json, read_text
 from hgr_jax.data.recordings import SUFFIXES
+from hgr_jax.data.recordings.read import frame_files
 from hgr_jax.errors import HgrError
 from hgr_jax.labels import clean_label
 from hgr_jax.skeletons import Skeleton, get_skeleton
@@ -28,6 +29,7 @@ SPLITS = dict.fromkeys(("train", "training", "val", "valid", "validation"), "tra
     "test": "test",
     "testing": "test",
 }
+_TABLES = (ANNOTATIONS, "annotations.tsv", "annotations.txt")
 _LITTER = re.compile(r"\..*|~\$.*|.*~|__macosx|__pycache__|@eadir|thumbs\.db|desktop\.ini|icon\r", re.IGNORECASE)
 _NOTES = re.compile(r"((read_?me|licen[cs]e|notes)(\b.*)?\.(txt|md)|readme|licen[cs]e|skeleton\.json)", re.IGNORECASE)
 # A run, a sweep or a model, which a user may keep beside the data.
@@ -70,8 +72,9 @@ def read_description(root: Path) -> Description:
 
 
 def find_file(folder: Path, name: str) -> Path | None:
-    """The file of that name, in any letter case."""
-    return min((path for path in folder.iterdir() if path.name.lower() == name), default=None)
+    """The file of that name, in any letter case. The annotations may end as a tab-separated export does."""
+    names = _TABLES if name == ANNOTATIONS else (name,)
+    return min((path for path in folder.iterdir() if path.name.lower() in names), default=None)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -87,7 +90,7 @@ def unwrap(folder: Path) -> Path:
 
 
 def list_files(root: Path) -> list[Path]:
-    """Every file that may be data, in an order that is the same on every system."""
+    """Every file that may be data, in one order on every system. A folder of one file a frame stands for a file."""
     found: list[Path] = []
     count = 0
     for parent, folders, files in os.walk(root, followlinks=True, onerror=_raise):
@@ -100,12 +103,12 @@ def list_files(root: Path) -> list[Path]:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
+        if Path(parent) == root:
+            paths = [path for path in paths if path.name.lower() != DESCRIPTION]
+        elif not folders and frame_files(Path(parent)):
+            paths = [Path(parent)]
         found += [path for path in paths if not _NOTES.fullmatch(path.name) or _holds_frames(path)]
-    return sorted((file for file in found if not _is_description(file, root)), key=lambda f: relative_name(f, root))
-
-
-def _is_description(file: Path, root: Path) -> bool:
-    return file.name.lower() == DESCRIPTION and file.parent == root
+    return sorted(found, key=lambda file: relative_name(file, root))
 
 
 def _are_results(files: Sequence[Path]) -> bool:
@@ -138,7 +141,7 @@ def descend(root: Path, files: Sequence[Path]) -> tuple[Path, Sequence[Path]]:
         return root, files
     inner, own = descend(root / name, list_files(root / name))
     has_split = any(SPLITS.get(path.name.lower()) == "train" and subfolders(path) for path in subfolders(inner))
-    has_table = any(file.name.lower() == ANNOTATIONS for file in own)
+    has_table = any(file.name.lower() in _TABLES for file in own)
     if inner == root / name and not (has_split or has_table or find_file(inner, DESCRIPTION)):
         return root, files
     pass_over([file for file in files if is_recording(file) and below(file, root)[0] != name], root)
@@ -159,7 +162,7 @@ def relative_name(file: Path, root: Path) -> str:
 
 
 def is_recording(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES
+    return file.suffix.lower() in SUFFIXES or file.is_dir()
 
 
 def split_folders(root: Path, files: Sequence[Path]) -> dict[Path, str]:
@@ -187,14 +190,18 @@ def match_files(written: Iterable[str], files: Sequence[Path], table: Path) -> d
         return list(enumerate([path, path.casefold(), f"{posixpath.dirname(path).casefold()}/{stem}", stem]))
 
     index = collections.defaultdict(list)
-    for file in files:
+    for file in sorted(files, key=lambda file: not is_recording(file)):
         own = keys(relative_name(file, table.parent))
-        for key in own if is_recording(file) else own[:2]:
+        # A table may name the video that lies beside a recording.
+        for key in own if is_recording(file) else own[: 2 * (own[-1] not in index)]:
             index[key].append(file)
     matches = {}
     for name in written:
-        found = next((index[key] for key in keys(name) if key in index), [])
+        if not name and len(found := [*filter(is_recording, files)]) != 1:
+            raise HgrError(f"{table} has no column `file`, so it is for one recording, and there are {len(found)}.")
+        found = next((index[key] for key in keys(name) if key in index), []) if name else found
         if not found:
+            refuse_foreign(files)
             raise HgrError(f"{table} names {name!r}, which is not in {table.parent}. Add the file, or remove its rows.")
         if len(found) > 1:
             raise HgrError(f"{table}: {name!r} could be {found[0]} or {found[1]}. Give its path and extension.")
@@ -206,9 +213,16 @@ def pass_over(files: Sequence[Path], folder: Path) -> None:
     """Says which files are not read, since any of them might be a clip that was misplaced."""
     if files:
         logger.warning(
-            "%s: %s passed over. A clip lies in its label's folder, and data files end in %s.",
+            "%s: %s passed over. A clip lies in its label's folder, and data files end in %s. "
+            "Save an Excel sheet as CSV.",
             *(folder, some([relative_name(file, folder) for file in files]), " ".join(SUFFIXES)),
         )
+
+
+def refuse_foreign(files: Sequence[Path]) -> None:
+    """Where data is missing, a spreadsheet or an archive among the files is the likely cause."""
+    for file in files[:100]:
+        check_kind(file)
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

@@ -1,22 +1,23 @@
 """Reads a user's folder of clips or of annotated recordings. docs/own-data.md shows the layouts."""
 
+import contextlib
 import dataclasses
 import itertools
 import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from hgr_jax.data.annotations import is_in_seconds, read_annotations, read_subjects
-from hgr_jax.data.annotations.seconds import MILLISECONDS, check_not_seconds
+from hgr_jax.data.annotations import read_annotations
+from hgr_jax.data.annotations.seconds import check_not_seconds
 from hgr_jax.data.clock import check_fps
 from hgr_jax.data.folders import layout
 from hgr_jax.data.folders.contents import Content, Reader
-from hgr_jax.data.folders.layout import Description, below, some
+from hgr_jax.data.folders.layout import ANNOTATIONS, DESCRIPTION, Description, below, some
 from hgr_jax.data.folders.rates import measure_fps, with_resampled
 from hgr_jax.data.lazy import is_lazy
 from hgr_jax.data.recordings import Frames, read_recording
@@ -53,6 +54,7 @@ def load_folder(
     skeleton: Skeleton | None,
     fps: float | None,
     *,
+    hand: str | None = None,
     usual_skeleton: Skeleton | None = None,
     usual_fps: float = USUAL_FPS,
     copy_of: str | None = None,
@@ -67,55 +69,22 @@ def load_folder(
             fits.
         fps: The rate of files without times. The others are resampled to it. None takes it from `dataset.json`, else
             from the times, else `usual_fps`.
+        hand: `left` or `right`: which to read of a file that shows two.
         copy_of: Where `path` is a temporary copy, the original's address, by which the cache then knows it.
     """
-    path = Path(path)
-    if not path.exists():
-        raise HgrError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        return _load(path, path.resolve().name, skeleton, fps, usual_skeleton, usual_fps, copy_of)
-    from hgr_jax.data.benchmarks.sources import unpack  # Slow to import, and `hgr detect` has no use for it.
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / path.name
-        unpack(path, folder, "(?s).+")
-        try:
-            copy_of = copy_of or str(path.resolve())
-            return _load(layout.unwrap(folder), path.name, skeleton, fps, usual_skeleton, usual_fps, copy_of)
-        except HgrError as error:
-            raise HgrError(str(error).replace(str(folder), str(path))) from error
-
-
-def _load(
-    root: Path,
-    name: str,
-    skeleton: Skeleton | None,
-    fps: float | None,
-    usual: Skeleton | None,
-    usual_fps: float,
-    copy_of: str | None,
-) -> Dataset:
-    root, files = layout.descend(root, layout.list_files(root))
-    described = layout.read_description(root)
-    entries = _list(root, files, described)
-    labels = _check_labels(entries, described, root)
-    _check_depth(entries, labels, root)
-    if skeleton and described.skeleton not in (None, skeleton):
-        logger.warning("%s names another skeleton, but the files are read as %s.", layout.DESCRIPTION, skeleton.name)
-    skeleton = skeleton or described.skeleton or usual or _only_fitting_skeleton(entries[0].path)
-    reader = Reader(root, skeleton, copy_of)
-    contents = _without_copies(entries, reader.read([entry.path for entry in entries]))
-    if not (fps or described.fps) and any(e.in_milliseconds and c.times is None for e, c in contents.items()):
-        raise HgrError(f"{root}: the annotations are in seconds, and not every file gives its frame rate. Add --fps.")
-    times = [content.times for content in contents.values() if content.times is not None]
-    fps = check_fps(fps or described.fps or measure_fps(times, usual_fps, root))
-    numbered = [(e.events, int(c.numbers[-1]) + 1) for e, c in contents.items() if e.events and not e.in_milliseconds]
-    check_not_seconds(numbered, fps, root / layout.ANNOTATIONS)
-    resampled = reader.at_rate([(e.path, c) for e, c in contents.items() if c.times is not None], fps)
-    splits: dict[str, list] = {"train": [], "test": []}
-    for entry, content in contents.items():
-        example = _example(entry, content, fps, root)
-        splits[entry.split].append(example if content.times is None else with_resampled(example, *next(resampled)))
+    with _unpacked(path := Path(path)) as root:
+        copy_of = copy_of or (None if root == path else str(path.resolve()))
+        root, files = layout.descend(root, layout.list_files(root))
+        described = layout.read_description(root)
+        if skeleton and described.skeleton not in (None, skeleton):
+            logger.warning("%s names another skeleton, but the files are read as %s.", DESCRIPTION, skeleton.name)
+        described = dataclasses.replace(described, fps=fps or described.fps)
+        entries = _list(root, files, described)
+        labels = _check_labels(entries, described, root)
+        _check_depth(entries, labels, root)
+        skeleton = skeleton or described.skeleton or usual_skeleton or _only_fitting_skeleton(entries[0].path, hand)
+        fps, splits = _read(entries, Reader(root, skeleton, hand, copy_of), described.fps, usual_fps, root)
+    name = path.resolve().name if path.is_dir() else path.name
     logger.info(
         "%s: %d training and %d test %s of %s at %g fps. Labels: %s.",
         *(name, len(splits["train"]), len(splits["test"]), "clips" if entries[0].label else "recordings"),
@@ -124,9 +93,47 @@ def _load(
     return Dataset(name, skeleton, float(fps), labels, splits["train"], splits["test"])
 
 
+@contextlib.contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    if not path.exists():
+        raise HgrError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        yield path
+        return
+    from hgr_jax.data.benchmarks.sources import unpack  # Slow to import, and `hgr detect` has no use for it.
+
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(path, folder := Path(scratch) / path.name, "(?s).+")
+        try:
+            yield layout.unwrap(folder)
+        except HgrError as error:
+            raise HgrError(str(error).replace(str(folder), str(path))) from error
+
+
+def _read(
+    entries: Sequence[_Entry], reader: Reader, fps: float | None, usual_fps: float, root: Path
+) -> tuple[float, dict[str, list]]:
+    """The frame rate, and the examples of each split at that rate."""
+    pairs = list(zip(entries, reader.read([entry.path for entry in entries]), strict=True))
+    kept = originals((content.digest, each.path, each.split, (each.label, each.events)) for each, content in pairs)
+    contents = dict(pairs[place] for place in kept)
+    if not fps and any(entry.in_milliseconds and content.times is None for entry, content in contents.items()):
+        raise HgrError(f"{root}: the annotations are in seconds, and not every file gives its frame rate. Add --fps.")
+    times = [content.times for content in contents.values() if content.times is not None]
+    fps = check_fps(fps or measure_fps(times, usual_fps, root))
+    numbered = [(e.events, int(c.numbers[-1]) + 1) for e, c in contents.items() if e.events and not e.in_milliseconds]
+    check_not_seconds(numbered, fps, root / ANNOTATIONS)
+    resampled = reader.at_rate([(e.path, c) for e, c in contents.items() if c.times is not None], fps)
+    splits: dict[str, list] = {"train": [], "test": []}
+    for entry, content in contents.items():
+        example = _example(entry, content, fps, root)
+        splits[entry.split].append(example if content.times is None else with_resampled(example, *next(resampled)))
+    return fps, splits
+
+
 def _list(root: Path, files: Sequence[Path], described: Description) -> list[_Entry]:
     folders = layout.split_folders(root, files)
-    if table := layout.find_file(root, layout.ANNOTATIONS):
+    if table := layout.find_file(root, ANNOTATIONS):
         return [
             dataclasses.replace(entry, split=folders.get(root / below(entry.path, root)[0], "train"))
             for entry in _list_recordings(table, files, "train", described)
@@ -136,12 +143,12 @@ def _list(root: Path, files: Sequence[Path], described: Description) -> list[_En
         layout.pass_over([file for file in files if len(below(file, root)) == 1], root)
     for folder, split in folders.items():
         own = [file for file in files if file.parts[: len(folder.parts)] == folder.parts]
-        table = layout.find_file(folder, layout.ANNOTATIONS)
+        table = layout.find_file(folder, ANNOTATIONS)
         entries += (
             _list_recordings(table, own, split, described) if table else _list_clips(folder, own, split, described)
         )
     if len({entry.label is None for entry in entries}) > 1:
-        raise HgrError(f"{root}: one split has {layout.ANNOTATIONS} and another has clips. Give them the same layout.")
+        raise HgrError(f"{root}: one split has {ANNOTATIONS} and another has clips. Give them the same layout.")
     return entries
 
 
@@ -155,9 +162,11 @@ def _list_clips(folder: Path, files: Sequence[Path], split: str, described: Desc
         else:
             others.append(file)
     if not clips:
+        layout.refuse_foreign(others)
         raise HgrError(
-            f"{folder} has neither clips nor {layout.ANNOTATIONS}. Put each clip in a folder named for its label, as "
-            f"in wave/1.csv, or list the gestures of whole recordings in {layout.ANNOTATIONS} (file,label,start,end)."
+            f"{folder} has neither clips nor {ANNOTATIONS}. Put each clip in a folder named for its label, as "
+            f"in wave/1.csv or with a file a frame in wave/1/0.npy, or list the gestures of whole recordings in "
+            f"{ANNOTATIONS} (file,label,start,end)."
         )
     layout.pass_over(others, folder)
     filled = {below(clip.path, folder)[0] for clip in clips}
@@ -167,8 +176,7 @@ def _list_clips(folder: Path, files: Sequence[Path], split: str, described: Desc
 
 
 def _list_recordings(table: Path, files: Sequence[Path], split: str, described: Description) -> list[_Entry]:
-    annotations, subjects = read_annotations(table, fps=MILLISECONDS), read_subjects(table)
-    timed = is_in_seconds(table)
+    annotations, subjects, timed = read_annotations(table, fps=described.fps)
     files = [file for file in files if file != table]
     events: dict[Path, list[Event]] = {}
     people: dict[Path, str | None] = {}
@@ -217,7 +225,7 @@ def _check_labels(entries: Sequence[_Entry], described: Description, root: Path)
         if pair[0].casefold() == pair[1].casefold() and not set(pair) & set(described.labels.values()):
             raise HgrError(
                 f"{root}: the labels {pair[0]!r} and {pair[1]!r} differ only in case. Spell them alike, or list them "
-                f'under "labels" in {layout.DESCRIPTION} if they are two gestures.'
+                f'under "labels" in {DESCRIPTION} if they are two gestures.'
             )
     taught = {label for entry in entries if entry.split == "train" for label in entry.labels}
     if not taught - {BACKGROUND}:
@@ -229,7 +237,7 @@ def _check_labels(entries: Sequence[_Entry], described: Description, root: Path)
 
 def _check_depth(entries: Sequence[_Entry], labels: Sequence[str], root: Path) -> None:
     """One label with several folders in it may be a gesture and its subjects, or a data set and its gestures."""
-    if not entries[0].label or len(labels) > 1 or layout.find_file(root, layout.DESCRIPTION):
+    if not entries[0].label or len(labels) > 1 or layout.find_file(root, DESCRIPTION):
         return
     folders = sorted({entry.path.parent for entry in entries if entry.split == "train" and entry.subject})
     if len(folders) > 1:
@@ -237,33 +245,27 @@ def _check_depth(entries: Sequence[_Entry], labels: Sequence[str], root: Path) -
         names = some(sorted({folder.relative_to(inner).parts[0] for folder in folders if folder != inner}))
         raise HgrError(
             f"{root} would have one class, {labels[0]!r}. If {names} are the gestures, name {inner} as the data. "
-            f"If they are people, put a {layout.DESCRIPTION} that holds {{}} in {root}."
+            f"If they are people, put a {DESCRIPTION} that holds {{}} in {root}."
         )
 
 
-def _only_fitting_skeleton(file: Path) -> Skeleton:
-    fitting, errors = [], []
+def _only_fitting_skeleton(file: Path, hand: str | None) -> Skeleton:
+    sizes, errors = {}, []
     for skeleton in SKELETONS.values():
         try:
-            read_recording(file, skeleton)
-            fitting.append(skeleton)
+            sizes[skeleton] = np.nan_to_num(np.ptp(read_recording(file, skeleton, hand=hand).frames, axis=1)).max()
         except HgrError as error:
             errors.append(error)
-    if not fitting:
-        raise errors[0]
+    # No hand is less than a centimetre across.
+    if not (fitting := [each for each, size in sizes.items() if not each.unit or size * each.unit > 0.01] or [*sizes]):
+        raise min(errors, key=lambda error: "skeleton has" in str(error))  # With the right count, it says more.
     if len(fitting) > 1:
         raise HgrError(
             f"{file} has {fitting[0].num_joints} joints, as {' and '.join(each.name for each in fitting)} do, in "
-            f"different orders. Say which it is, as with --skeleton {fitting[0].name}."
+            f"different orders or axes. Say which it is, as with --skeleton {fitting[0].name}."
         )
     logger.warning("%s is read as %s by its joint count. If it is not, add --skeleton.", file, fitting[0].name)
     return fitting[0]
-
-
-def _without_copies(entries: Sequence[_Entry], read: Sequence[Content]) -> Mapping[_Entry, Content]:
-    pairs = list(zip(entries, read, strict=True))
-    kept = originals((content.digest, each.path, each.split, (each.label, each.events)) for each, content in pairs)
-    return dict(pairs[place] for place in kept)
 
 
 def _example(entry: _Entry, content: Content, fps: float, root: Path) -> Clip | Recording:
@@ -284,7 +286,7 @@ def _events(entry: _Entry, content: Frames, fps: float) -> tuple[Event, ...]:
     for event in content.number_times(entry.events, fps) if entry.in_milliseconds else entry.events:
         if event.start > last or (event.end <= first if entry.in_milliseconds else event.start < first):
             raise HgrError(
-                f"{entry.path} has {last + 1 - first} frames, but {layout.ANNOTATIONS} has {_span(event)}. "
+                f"{entry.path} has {last + 1 - first} frames, but {ANNOTATIONS} has {_span(event)}. "
                 f"Give frame numbers as the file has them, from {first} to {last}."
             )
         if event.end > last + 1:

@@ -1,4 +1,4 @@
-"""One recording or clip from a file: NumPy, JSON, or a text table and its columns."""
+"""One recording or clip from a file: NumPy, JSON, or a table and its columns."""
 
 from hgr_jax.data.recordings.anatomy import check_anatomy
 from hgr_jax.data.recordings.frames import Frames

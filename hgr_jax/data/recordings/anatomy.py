@@ -19,6 +19,7 @@ _MARGIN = 0.55  # By which another order must fit better.
 _LONG, _CROOKED = 0.75, -0.1  # A fist is crooked too, and a body's bones are long, but neither is both.
 _FEWEST_FRAMES = 4  # In fewer, a tracker's slip may look like a wrong order.
 _ZIGZAGS = 10
+_TWINS = {SKELETONS["openxr"].joints: "hololens2", SKELETONS["hololens2"].joints: "openxr"}
 _REORDER = "Reorder them, or add a header that names the columns, such as x0, y0, z0."
 
 # The SBU authors' formula for millimetres. It leaves y up, and the axes right-handed.
@@ -88,13 +89,16 @@ def _wrong_order(frames: np.ndarray, rows: np.ndarray, skeleton: Skeleton, part:
     size = skeleton.dimensions
     by_axis = _straightness(sample[..., :size].reshape(len(sample), size, -1).swapaxes(1, 2), chains)
     is_by_axis = by_axis > max(straightness + (0.02 if is_built_in else _MARGIN), 0)
-    if not (is_by_axis or (is_built_in and straightness < _STRAIGHT)):
+    is_swapped = is_built_in and _has_palm_for_wrist(sample, skeleton)
+    if not (is_by_axis or is_swapped or (is_built_in and straightness < _STRAIGHT)):
         return None
     if len(rows) > 1 and _is_noise(sample, frames[rows[abs(places - 1)]], chains):
         return None
     refusal = f"the bones fit no {skeleton.name} skeleton with the values in this order."
     if is_by_axis:
         return f"{refusal} They fit as all {', then all '.join('xyz'[:size])}. {_REORDER}"
+    if is_swapped and len(rows) > 1 and not _is_cloud(sample):
+        return f"{refusal} The wrist and the palm are swapped, as in --skeleton {_TWINS[skeleton.joints]}."
     if (fit := _fit(sample, chains, part)).length < _SHORT:
         return None
     others = {cause: _fit(sample[:, order], chains, part) for cause, order in _other_orders(skeleton).items()}
@@ -117,6 +121,13 @@ def _chains(skeleton: Skeleton, part: tuple[int, ...]) -> np.ndarray:
     above = skeleton.parents
     ends = [joint for limb in skeleton.limbs for joint in limb[1:] if joint in part and above[above[joint]] >= 0]
     return np.array([(above[above[joint]], above[joint], joint) for joint in ends], int).T
+
+
+def _has_palm_for_wrist(frames: np.ndarray, skeleton: Skeleton) -> bool:
+    if skeleton.joints not in _TWINS:
+        return False
+    palm, wrist, knuckle = (frames[:, skeleton.joints.index(joint)] for joint in ("palm", "wrist", "middle_mcp"))
+    return bool(np.median(np.square(palm - knuckle).sum(1) / np.square(wrist - knuckle).sum(1)) > 2)
 
 
 def _straightness(frames: np.ndarray, chains: np.ndarray) -> float:

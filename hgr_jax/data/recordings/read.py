@@ -1,8 +1,7 @@
-"""Reads one recording or clip from a NumPy, JSON or text file. docs/files.md lists the forms."""
+"""Reads one recording or clip from NumPy, JSON, Parquet or text. docs/files.md lists the forms."""
 
-import tokenize
-import zipfile
-import zlib
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +12,36 @@ from hgr_jax.data.files import MIB, check_file, check_size, parse_json, read_tex
 from hgr_jax.data.recordings.anatomy import check_anatomy, is_raw_sbu, sbu_millimetres
 from hgr_jax.data.recordings.columns import no_depth, split_columns, suggest_skeleton
 from hgr_jax.data.recordings.frames import Frames, spaced
+from hgr_jax.data.recordings.hands import holistic, one_hand
 from hgr_jax.data.recordings.lost import mark_lost, zero_absent_parts
-from hgr_jax.data.recordings.text_table import parse_table
-from hgr_jax.data.recordings.timing import Column, is_counter_name, is_rate_name, plain_name, read_timing
+from hgr_jax.data.recordings.rows import narrow
+from hgr_jax.data.recordings.table import read_parquet
+from hgr_jax.data.recordings.text_table import read_text_table
+from hgr_jax.data.recordings.timing import MAX_FRAMES, Column, is_rate_name, is_timing_name, plain_name, read_timing
 from hgr_jax.errors import HgrError
 from hgr_jax.skeletons import SKELETONS, Skeleton, get_skeleton
 
-MAX_BYTES = 1024 * MIB
+MAX_BYTES = 2048 * MIB
 MAX_JSON_BYTES = 256 * MIB  # Parsed JSON takes several times its size in memory.
-MAX_FRAMES = 2_000_000
-SUFFIXES = (".npy", ".npz", ".json", ".txt", ".csv", ".tsv")
+SUFFIXES = (".npy", ".npz", ".json", ".txt", ".csv", ".tsv", ".parquet")
 
-_DAMAGED = (ValueError, EOFError, MemoryError, RuntimeError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+_FRAME_FILE = re.compile(r"[^\d.]*(\d{1,9})\.npy", re.IGNORECASE)
 
 
-def read_recording(path: str | Path, skeleton: str | Skeleton, *, check: bool = True) -> Frames:
-    """Reads a file of at least one frame. Any extension but `.npy`, `.npz` and `.json` means a text table.
+@np.errstate(all="ignore")  # What is too large for float32 becomes infinite, which is a lost frame.
+def read_recording(
+    path: str | Path, skeleton: str | Skeleton, *, hand: str | None = None, check: bool = True
+) -> Frames:
+    """Reads a file of at least one frame, or a folder of one `.npy` a frame. An unknown extension means a text table.
 
-    Without `check`, the values are taken for the skeleton's whatever they look like.
+    Args:
+        hand: `left` or `right`: which to read if the file shows two. Nothing is mirrored.
+        check: Without it, the values are taken for the skeleton's whatever they look like.
     """
     path, skeleton = Path(path), get_skeleton(skeleton)
-    suffix, lines = path.suffix.lower(), None
-    if suffix in (".npy", ".npz", ".json"):
-        values, keys = _read_json(path, skeleton) if suffix == ".json" else _read_numpy(path)
-    else:
-        text = read_text(path, MAX_BYTES)
-        _check_length(text.count("\n") - 1, path)
-        table = parse_table(text, path)
-        (values, columns), lines = split_columns(table, skeleton, path), table.lines
-
+    values, columns, place = _read(path, skeleton, hand)
     frames = as_frames(values, skeleton, str(path))
-    if not len(frames):
-        raise HgrError(f"{path} has no frames. Record or export it again.")
-    if lines is None:
-        columns = [_column(key, value, len(frames), path) for key, value in keys.items() if value is not None]
-    numbers, times = read_timing(
-        columns, len(frames), path, lambda row: f"{path}, line {lines[row]}" if lines else f"{path}, row {row}"
-    )
+    numbers, times = read_timing(columns, len(frames), path, place)
     _check_length(int(numbers[-1] - numbers[0]) + 1 if times is None else len(frames), path)
     frames = mark_lost(frames, skeleton)
     if check:
@@ -60,6 +52,34 @@ def read_recording(path: str | Path, skeleton: str | Skeleton, *, check: bool = 
         return Frames(frames, times, numbers, np.ones(len(frames), bool))
     every = np.arange(numbers[0], numbers[-1] + 1)
     return Frames(spaced(frames, numbers - numbers[0]), None, every, np.isin(every, numbers))
+
+
+def _read(path: Path, skeleton: Skeleton, hand: str | None) -> tuple[np.ndarray, list[Column], Callable[[int], str]]:
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in (".npy", ".npz", ".json"):
+        values, keys = (_read_frame_files if path.is_dir() else _read_json if suffix == ".json" else _read_numpy)(path)
+        if (values := _as_numbers(values, np.float32, str(path))).shape[:1] == (0,):
+            raise HgrError(f"{path} has no frames. Record or export it again.")
+        if values.ndim == 2 and (hands := holistic(values.shape[1], skeleton)):
+            values = one_hand({side: values[:, columns] for side, columns in hands.items()}, hand, path)
+        if values.shape[1:] == (0,):  # Every frame is lost.
+            values = np.full((len(values), skeleton.num_joints, 3), np.nan)
+        values = as_frames(values, skeleton, str(path))
+        columns = [_column(key, value, len(values), path) for key, value in keys.items() if value is not None]
+        return values, columns, lambda row: f"{path}, row {row}"
+    if not len((table := (read_parquet if suffix == ".parquet" else read_text_table)(path, narrow)).values):
+        raise HgrError(f"{path} has no frames of a hand. Record or export it again.")
+    return split_columns(table, skeleton, hand)
+
+
+def frame_files(folder: Path) -> dict[int, Path]:
+    """The files of a folder that has one numbered `.npy` a frame, by their number. Any other folder has none."""
+    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in SUFFIXES]
+    numbered = {int(match[1]): file for file in files if (match := _FRAME_FILE.fullmatch(file.name))}
+    if not files or len(numbered) < len(files):
+        return {}
+    shape = np.shape(_read_numpy(numbered[min(numbered)])[0])
+    return dict(sorted(numbered.items())) if (len(shape) == 1 and shape[0]) or shape[1:] in ((2,), (3,)) else {}
 
 
 def as_recording(array_like: ArrayLike, skeleton: Skeleton, name: str = "frames") -> np.ndarray:
@@ -116,7 +136,7 @@ def _check_length(frames: int, path: Path) -> None:
 
 
 def _is_timing(key: str) -> bool:
-    return key != "frames" and (is_counter_name(plain_name(key)) or is_rate_name(plain_name(key)))
+    return key != "frames" and is_timing_name(plain_name(key))
 
 
 def _column(key: str, value: Any, count: int, path: Path) -> Column:
@@ -130,12 +150,33 @@ def _column(key: str, value: Any, count: int, path: Path) -> Column:
     return Column(name, values, 1.0 if key == "times" else None)
 
 
+def _read_frame_files(folder: Path) -> tuple[Any, dict[str, Any]]:
+    if not (files := frame_files(folder)):
+        raise HgrError(f"{folder} is a folder, and not of one numbered .npy file a frame. Name a file in it.")
+    check_size(folder, sum(file.stat().st_size for file in files.values()), MAX_BYTES)
+    return _stacked({str(file): _read_numpy(file)[0] for file in files.values()}), {"frame": [*files]}
+
+
+def _stacked(frames: dict[str, Any]) -> np.ndarray:
+    """Frames by their name in an error. An empty one is lost."""
+    arrays = {name: _as_numbers(frame, np.float32, name) for name, frame in frames.items()}
+    shape = next((array.shape for array in arrays.values() if array.size), (0,))
+    if name := next((name for name, array in arrays.items() if array.size and array.shape != shape), None):
+        raise HgrError(
+            f"{name} has shape {list(arrays[name].shape)} and earlier frames have {list(shape)}. "
+            "Complete it, or leave a lost frame empty."
+        )
+    check_size(Path(next(iter(arrays), "")), 4 * len(arrays) * int(np.prod(shape)), MAX_BYTES)
+    lost = np.full(shape, np.nan, np.float32)
+    return np.array([array if array.size else lost for array in arrays.values()])
+
+
 def _read_numpy(path: Path) -> tuple[Any, dict[str, Any]]:
     check_file(path, MAX_BYTES)
     if not path.stat().st_size:
         return [], {}
-    try:
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return loaded, {}
@@ -145,60 +186,37 @@ def _read_numpy(path: Path) -> tuple[Any, dict[str, Any]]:
                 raise HgrError(f"{path} holds the arrays {names}. Name the one with the joints `frames`.")
             keys = {key: loaded[key] for key in loaded if _is_timing(key)}
             return loaded[names[0]], {key: value for key, value in keys.items() if value.dtype.kind != "U"}
-    except HgrError:
-        raise
-    except _DAMAGED as error:
-        raise HgrError(
-            f"{path} is cut off, is no NumPy file, or holds pickled objects, which are never loaded. "
-            "Save an array of numbers with numpy.save."
-        ) from error
+        except HgrError:
+            raise
+        except Exception as error:  # NumPy's and the zip's parsers raise nearly every kind.
+            raise HgrError(
+                f"{path} is cut off, is no NumPy file, or holds pickled objects, which are never loaded. "
+                "Save an array of numbers with numpy.save."
+            ) from error
 
 
-def _read_json(path: Path, skeleton: Skeleton) -> tuple[Any, dict[str, Any]]:
+def _read_json(path: Path) -> tuple[Any, dict[str, Any]]:
     text = read_text(path, MAX_JSON_BYTES)
     content = parse_json(text, path) if text.strip() else []
     content = content if isinstance(content, dict) else {"frames": content}
-    frames = content.get("frames")
-    # A key such as "time" may also say in words when the recording was made.
-    keys = {key: value for key, value in content.items() if _is_timing(key) and not _is_remark(key, value)}
-    if not isinstance(frames, list):
+    if not isinstance(frames := content.get("frames"), list):
         raise HgrError(f'{path}: expected a list of frames, or an object that has one under "frames".')
     _check_length(len(frames), path)
-
-    tracked = {
-        number: _json_frame(frame, f"{path}: frame {number}")
-        for number, frame in enumerate(frames)
-        if frame not in (None, []) and not _lacks_a_joint(frame)
-    }
-    shape = next((frame.shape for frame in tracked.values()), (skeleton.num_joints, 3))
-    for number, frame in tracked.items():
-        if frame.shape != shape:
-            raise HgrError(
-                f"{path}: frame {number} has shape {list(frame.shape)} and earlier frames have {list(shape)}. "
-                "Complete it, or write null for a lost frame."
-            )
-    values = np.full((len(frames), skeleton.num_joints, 3), np.nan, np.float32)
-    values[list(tracked)] = as_frames(list(tracked.values()), skeleton, str(path))
-    return values, keys
+    named = ((f"{path}: frame {number}", frame) for number, frame in enumerate(frames))
+    # A key such as "time" may also say in words when the recording was made.
+    keys = {key: value for key, value in content.items() if _is_timing(key) and not _is_remark(key, value)}
+    return _stacked({name: _json_frame(frame, name) for name, frame in named}), keys
 
 
 def _is_remark(key: str, value: Any) -> bool:
     return isinstance(value, str | dict) and key != "times" and not is_rate_name(plain_name(key))
 
 
-def _lacks_a_joint(frame: Any) -> bool:
-    return isinstance(frame, list) and None in frame and any(isinstance(joint, dict | list) for joint in frame)
-
-
-def _json_frame(frame: Any, name: str) -> np.ndarray:
-    if isinstance(frame, list) and any(isinstance(joint, dict | list) for joint in frame):
-        frame = [_json_joint(joint, name) for joint in frame]
-    return _as_numbers(frame, np.float32, name)
-
-
-def _json_joint(joint: Any, name: str) -> Any:
-    if not isinstance(joint, dict):
-        return joint
-    if not joint.keys() >= set("xy"):
-        raise HgrError(f'{name} has a joint with the keys {sorted(joint)}. Give each joint "x", "y" and "z".')
-    return [joint[axis] for axis in "xyz" if axis in joint]
+def _json_frame(frame: Any, name: str) -> Any:
+    if not (isinstance(frame, list) and any(isinstance(joint, dict | list) for joint in frame)):
+        return [] if frame is None else frame
+    for joint in frame:
+        if isinstance(joint, dict) and not joint.keys() >= set("xy"):
+            raise HgrError(f'{name} has a joint with the keys {sorted(joint)}. Give each joint "x", "y" and "z".')
+    joints = ([joint[axis] for axis in "xyz" if axis in joint] if isinstance(joint, dict) else joint for joint in frame)
+    return [] if None in frame else [*joints]

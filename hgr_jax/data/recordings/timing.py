@@ -10,7 +10,8 @@ import numpy as np
 
 from hgr_jax.errors import HgrError
 
-_FRAME_NAME = re.compile(r"frame_?(id|idx|index|no|nr|num|number|count)s?|frames?|frame_indices")
+MAX_FRAMES = 5_000_000
+FRAME_NAME = re.compile(r"frame_?(id|idx|index|no|nr|num|number|count)s?|frames?|frame_indices")
 _TIME_NAME = re.compile(r"(?:(?:t|ts|times?|time_?stamps?|elapsed|elapsed_time)(?:_in)?(?:_|$))?(\w*)")
 _RATE_NAME = re.compile(r"fps|frame_?rate|frames_per_second")
 UNITS = {
@@ -43,14 +44,19 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()).strip("_")
 
 
+@functools.lru_cache(maxsize=4096)
 def is_counter_name(name: str) -> bool:
     """Whether a name is that of a frame number or of a time."""
     match = _TIME_NAME.fullmatch(name)
-    return bool(name and (_FRAME_NAME.fullmatch(name) or (match and match[1] in ("", *UNITS))))
+    return bool(name and (FRAME_NAME.fullmatch(name) or (match and match[1] in ("", *UNITS))))
 
 
 def is_rate_name(name: str) -> bool:
     return bool(_RATE_NAME.fullmatch(name))
+
+
+def is_timing_name(name: str) -> bool:
+    return is_counter_name(name) or is_rate_name(name)
 
 
 def time_unit(name: str) -> float | None:
@@ -81,7 +87,7 @@ def read_timing(
     columns = [column for column in columns if np.isfinite(column.values).any()]
     counters = [column for column in columns if _is_counter(column)]
     # Of several, the one named so, or else the one that skips most: the others count rows.
-    counter = max(counters, key=lambda c: (bool(_FRAME_NAME.fullmatch(c.name)), np.ptp(known(c.values))), default=None)
+    counter = max(counters, key=lambda c: (bool(FRAME_NAME.fullmatch(c.name)), np.ptp(known(c.values))), default=None)
     numbers = np.arange(count) if counter is None else _numbers(counter.values, place)
     times = _times([column for column in columns if column not in counters], numbers, path)
     if times is None and count > 2 and (stride := np.median(np.diff(numbers))) > 2 * _LONGEST_STRIDE:
@@ -93,7 +99,7 @@ def read_timing(
 
 
 def _is_counter(column: Column) -> bool:
-    if _FRAME_NAME.fullmatch(column.name):
+    if FRAME_NAME.fullmatch(column.name):
         return True
     if column.unit or time_unit(column.name):
         return False
@@ -119,33 +125,37 @@ def _numbers(values: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
 
 def _times(columns: Sequence[Column], numbers: np.ndarray, path: Path) -> np.ndarray | None:
     """From the surest source: a time with a unit, one without, a frame rate, or any column that rises like a time."""
-    for column in columns:
-        if unit := column.unit or time_unit(column.name):
-            times = _complete(column.values * unit, path)
-            if times is not None and 0 < _usual_step(times) < 1e-4:
-                raise HgrError(
-                    f"{path}: by `{column.name}`, there are {1 / _usual_step(times):,.0f} frames a second. "
-                    "Give the column the name of its real unit."
-                )
-            return times
-    for column in columns:
-        if is_counter_name(column.name) and len(numbers) > 1 and (times := _complete(column.values, path)) is not None:
-            if unit := _plausible_unit(times):
-                return times * unit
-            raise HgrError(
-                f"{path}: `{column.name}` rises by {_usual_step(times):g} a frame, which is no usual frame rate in s, "
-                "ms, µs or ns. Put its unit in its name, as in time_s, or remove it."
-            )
-    for column in columns:
-        if is_rate_name(column.name) and np.ptp(rates := known(column.values)) == 0:
+    unfit = []
+    for column in sorted(columns, key=_doubt):
+        name, unit, named = column.name, column.unit or time_unit(column.name), _doubt(column) < 2
+        if is_rate_name(name) and np.ptp(rates := known(column.values)) == 0:
             if rates[0] <= 0:
-                raise HgrError(f"{path}: `{column.name}` is {rates[0]:g}. Give the frames a second, or remove it.")
+                raise HgrError(f"{path}: `{name}` is {rates[0]:g}. Give the frames a second, or remove it.")
             return numbers / rates[0]
-    for column in columns:
-        times = _complete(column.values, path) if _looks_like_time(column) else None
-        if times is not None and (unit := _plausible_unit(times)):
+        if not (named or _looks_like_time(column)) or (times := _complete(column.values, path)) is None:
+            continue
+        step = _usual_step(times)
+        if unit and 0 < step * unit < 1e-4:
+            raise HgrError(
+                f"{path}: by `{name}`, there are {1 / step / unit:,.0f} frames a second. Name its real unit instead."
+            )
+        if unit := unit or next((unit for unit in UNITS.values() if 1 / _FASTEST <= step * unit <= 1 / _SLOWEST), None):
             return times * unit
+        if step and (named or not name):
+            unfit.append(f"{f'`{name}`' if name else 'a column with no name'} rises by {step:g} a frame")
+        if step and named:
+            break
+    if unfit:
+        raise HgrError(
+            f"{path}: {unfit[0]}, which is no usual frame rate in s, ms, µs or ns. Give it a name with its unit, as in "
+            "time_s, or remove it."
+        )
     return None
+
+
+def _doubt(column: Column) -> int:
+    tests = column.unit or time_unit(column.name), is_counter_name(column.name), is_rate_name(column.name), True
+    return [*map(bool, tests)].index(True)
 
 
 def _looks_like_time(column: Column) -> bool:
@@ -158,11 +168,6 @@ def _looks_like_time(column: Column) -> bool:
 def _usual_step(times: np.ndarray) -> float:
     steps = np.diff(times)
     return float(np.median(steps[steps > 0])) if steps.any() else 0.0
-
-
-def _plausible_unit(times: np.ndarray) -> float | None:
-    step = _usual_step(times)
-    return next((unit for unit in UNITS.values() if 1 / _FASTEST <= step * unit <= 1 / _SLOWEST), None)
 
 
 def _complete(times: np.ndarray, path: Path) -> np.ndarray | None:
