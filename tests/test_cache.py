@@ -41,7 +41,9 @@ def read(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_SHARD_JOBS", 2)
     monkeypatch.setattr(loky, "cpu_count", lambda: 1)
     names, real = [], contents.read_recording
-    monkeypatch.setattr(contents, "read_recording", lambda file, *rest: names.append(file.name) or real(file, *rest))
+    monkeypatch.setattr(
+        contents, "read_recording", lambda file, *a, **k: names.append(file.name) or real(file, *a, **k)
+    )
     return names
 
 

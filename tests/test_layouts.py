@@ -347,7 +347,7 @@ def test_a_lone_recording_is_validated_on_a_stretch():
 
 
 def test_commands_choose_a_hand(quickstart, hgr_command, tmp_path):
-    right = simulate_recording(7, gestures=2).frames.astype(float)
+    right = simulate_recording(7, gestures=3).frames.astype(float)
     left = right[::-1] - (0.4, 0, 0)
     clean, both = fill(tmp_path, {"clean.npy": right}) / "clean.npy", write(tmp_path / "a/both.npy", None, left, right)
 

@@ -96,11 +96,7 @@ def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Exampl
         raise HgrError(f"config.validation_fraction lies between 0 and 0.5, not at {fraction}.")
     folds = round(1 / fraction)
     if len(examples) == 1 and isinstance(lone := examples[0], Recording):
-        examples = [*cut(lone, -(-len(lone.frames) // folds))]
-        # A stretch without a gesture could score nothing.
-        idle, busy = ([each for each in examples if bool(labels_of(each)) == has] for has in (False, True))
-        train, validation = hold_out(busy, max(fraction, 1 / len(busy)), fold) if len(busy) > 1 else (busy, [])
-        return [*train, *idle], validation
+        return _hold_out_stretch(lone, folds, fold)
     known = [example for example in examples if example.subject is not None]
     subjects = {example.subject for example in known}
     by_subject = len(subjects) >= min(folds, _FEWEST_SUBJECTS)
@@ -131,6 +127,16 @@ def hold_out(examples: Examples, fraction: float, fold: int = 0) -> tuple[Exampl
     learned = {label for example in sides[0] for label in labels_of(example)}
     needed = [example for example in sides[1] if not learned.issuperset(labels_of(example))]
     return sides[0] + needed, [example for example in sides[1] if learned.issuperset(labels_of(example))]
+
+
+def _hold_out_stretch(whole: Recording, folds: int, fold: int) -> tuple[Examples, Examples]:
+    """A stretch can validate if it has gestures, and the others teach them all. Fold 0 is the last such stretch."""
+    stretches, total = [*cut(whole, -(-len(whole.frames) // folds))], collections.Counter(labels_of(whole))
+    counts = [collections.Counter(labels_of(each)) for each in stretches]
+    fit = [each for each, own in zip(stretches, counts, strict=True) if own and own.keys() <= (total - own).keys()]
+    if not 0 <= fold < max(len(fit), 1):
+        raise HgrError(f"There is no fold {fold}: {len(fit)} stretches of {whole.name} can validate.")
+    return ([each for each in stretches if each is not fit[-1 - fold]], [fit[-1 - fold]]) if fit else ([whole], [])
 
 
 def random_split(dataset: Dataset) -> Dataset:

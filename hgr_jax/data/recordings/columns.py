@@ -139,7 +139,7 @@ def _must_count(table: Table, column: int) -> bool:
     return bool(word and (np.isfinite(table.values[:, column]).any() or not re.search(r"[^\W\d]{3}", word[1])))
 
 
-def _layouts(table: Table, skeleton: Skeleton) -> list[tuple[Hands, list[int]]]:
+def _layouts(table: Table, skeleton: Skeleton) -> Sequence[tuple[Hands, list[int]]]:
     """The best readings, each the columns `[joint, axis]` of every hand and the others. Several are ambiguous."""
     count, size = skeleton.num_joints, skeleton.dimensions
     named = _named_joints(tuple(table.names), size)

@@ -35,10 +35,9 @@ def narrow(names: Sequence[str]) -> tuple[Sequence[int], Collection[str]] | None
     """What is worth keeping of a long table, in which most rows may be the face's."""
     if not (axes := axis_columns(names)):
         return None
-    others = [
-        at for at, name in enumerate(names) if is_timing_name(name) or HAND_NAME.fullmatch(name) or "label" in name
-    ]
-    return sorted({*axes, *others, landmark_column(names)} - {None}), ("face", "pose", "body")  # type: ignore[type-var,return-value]
+    landmark = landmark_column(names)
+    named = (is_timing_name(name) or HAND_NAME.fullmatch(name) or "label" in name for name in names)
+    return [at for at, told in enumerate(named) if told or at in (*axes, landmark)], ("face", "pose", "body")
 
 
 def hand_of_rows(table: Table, columns: Sequence[int]) -> tuple[np.ndarray, list[str], str]:
