@@ -69,6 +69,16 @@ class Skeleton:
             roots = [root if self.parents[root] < 0 else self.parents[root] for root in roots]
         return tuple(tuple(joint for joint, own in enumerate(roots) if own == root) for root in sorted(set(roots)))
 
+    @functools.cached_property
+    def single(self) -> "Skeleton":
+        """One hand of a left and a right that follow one another and are alike. Of any other skeleton, itself."""
+        half = self.num_joints // 2
+        joints = tuple(joint.removeprefix("left_") for joint in self.joints[:half])
+        if not joints or self.joints != tuple(side + joint for side in ("left_", "right_") for joint in joints):
+            return self
+        tips = tuple(tip for tip in self.tips if tip < half)
+        return dataclasses.replace(self, joints=joints, parents=self.parents[:half], tips=tips)
+
     def traded(self, one: str = "left", other: str = "right") -> list[int]:
         """The order of the joints in which those with `one` and with `other` in their names change places.
 

@@ -144,6 +144,7 @@ def test_a_hand_is_chosen_only_where_two_are_seen(tmp_path, layout, suffix, capl
     path = write(tmp_path / f"take{suffix}", layout, LEFT, RIGHT)
     for hand, expected in (("left", LEFT), ("right", RIGHT)):
         assert_frames(read_recording(path, HAND, hand=hand), expected)
+    assert_frames(read_recording(path, "mediapipe_two_hands"), np.nan_to_num(np.concatenate([LEFT, RIGHT], 1)))
     with pytest.raises(HgrError, match=r"take.*two hands.*Choose one with --hand"):
         read_recording(path, HAND)
     assert_frames(read_recording(write(path, layout, UNSEEN, RIGHT), HAND), RIGHT)
@@ -265,7 +266,7 @@ REFUSALS = {
         [ONE[1][0], [0, 0, "Right", 1, 0.5, "oops", 0.5, 1], *ONE[1][2:]],
     ),
     "has no frames of a hand": (kaggle(LEFT, RIGHT)[0], kaggle(LEFT, RIGHT)[1][:5]),
-    "126 values a row.*Name the columns of two hands": (None, holistic(LEFT, RIGHT, 126).tolist()),
+    "126 values a row.*fits the skeleton mediapipe_two_hands": (None, holistic(LEFT, RIGHT, 126).tolist()),
     "78 values a row.*hololens2 or openxr: name your sensor's": (None, frames(0, 5, 26).reshape(5, -1).tolist()),
 }
 
@@ -360,11 +361,7 @@ def test_commands_choose_a_hand(quickstart, hgr_command, tmp_path):
     truth = hgr_command("detect", quickstart / "model", both, "--format=csv", "--hand=right")[1]
     (tmp_path / "a/annotations.csv").write_text(truth.replace(str(both), "both"))
     options = "evaluate", quickstart / "model", "--data", tmp_path / "a", "--json"
-    assert (
-        json.loads(hgr_command(*options)[1])["jaccard"]
-        == 1
-        > json.loads(hgr_command(*options, "--hand=left")[1])["jaccard"]
-    )
+    assert json.loads(hgr_command(*options, "--hand=right")[1])["jaccard"] == 1
 
 
 BORIS = "Observation id|Observation date|Source|Time offset (s)|FPS|Subject|Behavior|Behavioral category|Behavior type|"

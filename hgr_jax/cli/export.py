@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> None:
     from hgr_jax.inference.classifier import check_clip
 
     model = options.load_model(args)
-    own = (check_clip(read_recording(file, model.skeleton, hand=model.config.hand).frames, file) for file in args.check)
+    hand = "left" if model.config.hand == "left" else "right"  # Of a file that shows two.
+    own = (check_clip(read_recording(file, model.skeleton, hand=hand).frames, file) for file in args.check)
     settings = {name: getattr(args, name) for name in ("format", "force", "early", "landmarker")}
     export_model(model, args.output, check=own, **settings)
     if args.format == "web" and Path(args.output, "index.html").exists():

@@ -73,7 +73,8 @@ def obtain(builder: type["Benchmark"], manual_dir: Path, downloads: Path, *, is_
     nothing else stands in for a download, since both contests publish a `training_set.zip`.
     """
     name = builder.published_name()
-    own = f"({'|'.join([name, *builder.ARCHIVES])})({_ARCHIVE_SUFFIX})?"
+    # One of several official archives is not the whole benchmark.
+    own = f"({_stems(builder) if len(builder.ARCHIVES) == 1 else name})({_ARCHIVE_SUFFIX})?"
     places = [path for path in sorted(manual_dir.glob("*")) if re.fullmatch(own, path.name)]
     if not (is_default and builder.URLS):
         places.append(manual_dir)
@@ -101,12 +102,16 @@ def _search(builder: type["Benchmark"], path: Path) -> Published | None:
     if any(file.name != builder.LOOSE_FILE for file in files):
         return Published(builder, path, [], files)
     official = set(map(posixpath.basename, builder.URLS)) - {builder.LOOSE_FILE}
-    stems = f"({'|'.join([builder.published_name(), *builder.ARCHIVES])})"
+    stems = f"({_stems(builder)})"
     # A RAR counts only where there is nothing else, so that the refusal can say what to do with it.
     names = "|".join([*map(re.escape, official), stems + _ARCHIVE_SUFFIX]), stems + r"\.(rar|7z)"
     found = ([file for file in path.glob("*") if re.fullmatch(each, file.name, re.IGNORECASE)] for each in names)
     archives = sorted(next(filter(None, found), []))
     return Published(builder, path, archives, files) if archives or files else None
+
+
+def _stems(builder: type["Benchmark"]) -> str:
+    return "|".join([builder.published_name(), *(name.partition(".")[0] for name in builder.ARCHIVES)])
 
 
 def _no_files(builder: type["Benchmark"], path: Path) -> HgrError:

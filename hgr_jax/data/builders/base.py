@@ -63,7 +63,7 @@ class Benchmark(tfds.core.GeneratorBasedBuilder):
             a change in any of them rebuilds the prepared copy.
         MOST_BYTES: The limit on those files together, where they may pass the usual one.
         URLS: Official files that download without a login.
-        ARCHIVES: The names of official archives that have no such link, without their extension.
+        ARCHIVES: The names of official archives that have no such link. They may be packed another way.
         LOOSE_FILE: One of `FILES` that is published beside the archives.
         PARENT: The benchmark that a `Derived` one is made from.
     """

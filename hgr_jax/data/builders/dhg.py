@@ -30,7 +30,7 @@ class Dhg(Benchmark):
     FOLDS = tuple((str(subject + 1),) for subject in range(_SUBJECTS))
     FILES = r"(skeleton_world|informations_troncage_sequences)\.txt"
     HOMEPAGE = "http://www-rech.telecom-lille.fr/DHGdataset/"
-    ARCHIVES = ("DHG2016",)
+    ARCHIVES = ("DHG2016.zip",)
     LOOSE_FILE = _TRIMS
     TERMS = NO_LICENCE
     CITATION = """@inproceedings{desmedt2016skeleton,

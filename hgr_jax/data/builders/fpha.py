@@ -38,7 +38,7 @@ class Fpha(Benchmark):
     COUNTS: ClassVar[Mapping[str, int]] = {"train": 600, "test": 575}
     FILES = r"(skeleton|data_split_action_recognition)\.txt"
     HOMEPAGE = "https://guiggh.github.io/publications/first-person-hands/"
-    ARCHIVES = ("Hand_pose_annotation_v1",)
+    ARCHIVES = ("Hand_pose_annotation_v1.zip",)
     LOOSE_FILE = _SPLITS
     TERMS = "By application, for non-commercial academic research only. It may not be passed on or modified."
     CITATION = """@inproceedings{garciahernando2018first,

@@ -31,7 +31,7 @@ class Shrec17(Benchmark):
     COUNTS: ClassVar[Mapping[str, int]] = {"train": 1960, "test": 840}
     FILES = r"(skeletons_world|train_gestures|test_gestures)\.txt"
     HOMEPAGE = "http://www-rech.telecom-lille.fr/shrec2017-hand/"
-    ARCHIVES = ("HandGestureDataset_SHREC2017",)
+    ARCHIVES = ("HandGestureDataset_SHREC2017.tar.gz",)
     TERMS = NO_LICENCE
     CITATION = """@inproceedings{desmedt2017shrec,
       author = {De Smedt, Q. and Wannous, H. and Vandeborre, J.-P. and Guerry, J. and Le Saux, B. and Filliat, D.},

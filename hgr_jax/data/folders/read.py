@@ -259,7 +259,9 @@ def _only_fitting_skeleton(file: Path, hand: str | None) -> Skeleton:
     # No hand is less than a centimetre across.
     if not (fitting := [each for each, size in sizes.items() if not each.unit or size * each.unit > 0.01] or [*sizes]):
         raise min(errors, key=lambda error: "skeleton has" in str(error))  # With the right count, it says more.
-    if len(fitting) > 1:
+    # A file of two hands also fits the skeleton of one. That comes first only if it is the same sensor's.
+    fitting = [each for each in fitting if each.single is each or each.single.joints != fitting[0].joints]
+    if len(fitting := [each for each in fitting if each.num_joints == max(s.num_joints for s in fitting)]) > 1:
         raise HgrError(
             f"{file} has {fitting[0].num_joints} joints, as {' and '.join(each.name for each in fitting)} do, in "
             f"different orders or axes. Say which it is, as with --skeleton {fitting[0].name}."

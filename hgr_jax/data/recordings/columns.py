@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hgr_jax.data.recordings import rows
-from hgr_jax.data.recordings.hands import Hands, holistic, one_hand
+from hgr_jax.data.recordings.hands import Hands, holistic, pick, side_of
 from hgr_jax.data.recordings.table import Table
 from hgr_jax.data.recordings.text_table import MAX_COUNTERS
 from hgr_jax.data.recordings.timing import (
@@ -56,7 +56,7 @@ def split_columns(
         for group, order in groups.items()
     }
     columns = [Column(table.names[at], table.values[firsts, at], 1.0 if at in table.clocks else None) for at in others]
-    return one_hand(hands, hand, table.path, told_by), columns, lambda frame: table.place(firsts[frame])
+    return pick(hands, skeleton, hand, table.path, told_by), columns, lambda frame: table.place(firsts[frame])
 
 
 def suggest_skeleton(fitting: Sequence[str]) -> str:
@@ -107,7 +107,7 @@ def _wide(table: Table, skeleton: Skeleton) -> tuple[np.ndarray, list[int], Hand
     if layouts:
         [(hands, others)] = layouts
         joints = np.concatenate([*hands.values()])
-        return joints, others, dict(zip(hands, np.arange(len(joints)).reshape(-1, count), strict=True))
+        return joints, others, dict(zip(hands, np.arange(len(joints)).reshape(len(hands), -1), strict=True))
     if not (named := _named_joints(tuple(table.names), size)):
         _check_numbers(table, range(len(table.names)))
     is_flat = not named and _layouts(table, dataclasses.replace(skeleton, dimensions=2))
@@ -205,6 +205,9 @@ def _by_name(names: tuple[str, ...], skeleton: Skeleton) -> Hands:
         if len(found) == len(dict(found)) == len(own) and min(found)[0] >= 0
     }
     given = [at for at, name in enumerate(names) if name]
+    if not whole and skeleton.single is not skeleton and (apart := _by_name(names, skeleton.single)):
+        # Two hands that are only numbered stay in the file's order.
+        whole = apart if len(given) != len(own) or all(map(side_of, apart)) else {}
     if whole or len(given) != len(own):
         return {group: order for group, order in whole.items() if not _NO_HAND.search(group)} or whole
     if len({re.sub(r"\d+", "#", names[at]) for at in given}) == 1:

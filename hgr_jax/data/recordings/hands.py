@@ -28,14 +28,24 @@ def side_of(label: str) -> str | None:
 
 def holistic(width: int, skeleton: Skeleton) -> Hands:
     """The columns `[joint, axis]` of each hand, if MediaPipe Holistic's rows have that many values."""
-    if width not in _HOLISTIC or skeleton.joints != SKELETONS["mediapipe"].joints:
+    if width not in _HOLISTIC or skeleton.single.joints != SKELETONS["mediapipe"].joints:
         return {}
     left, right = np.arange(width - 126, width).reshape(2, 21, 3)[..., : skeleton.dimensions]
     return {"left": left, "right": right}
 
 
-def one_hand(hands: Hands, hand: str | None, path: Path, told_by: str = "") -> np.ndarray:
-    """Of `[time, joint, axis]` for each label, the only hand that is seen, or else that on the side of `hand`."""
+def pick(hands: Hands, skeleton: Skeleton, hand: str | None, path: Path, told_by: str = "") -> np.ndarray:
+    """Of `[time, joint, axis]` for each label, one hand, or the left and the right if the skeleton has both."""
+    if (first := next(iter(hands.values()))).shape[1] == skeleton.num_joints:
+        return _one_hand(hands, hand, path, told_by)
+    sides = {side_of(label): frames for label, frames in hands.items() if tracked_frames(frames).any()}
+    if None in sides:
+        raise HgrError(f"{path} does not call each hand left or right, and the {skeleton.name} skeleton has both.")
+    return np.concatenate([sides.get(side, np.full_like(first, np.nan)) for side in ("left", "right")], 1)
+
+
+def _one_hand(hands: Hands, hand: str | None, path: Path, told_by: str) -> np.ndarray:
+    """The only hand that is seen, or else that on the side of `hand`."""
     shown = {label: tracked_frames(frames) for label, frames in hands.items()} if [*hands] != [""] else {}
     seen = [label for label in shown if shown[label].any()] or [next(iter(hands))]
     if len(seen) == 1:
@@ -57,6 +67,6 @@ def one_hand(hands: Hands, hand: str | None, path: Path, told_by: str = "") -> n
         return hands[chosen[0]]
     sided = {"left", "right"} <= {*map(side_of, seen)} and not chosen
     raise HgrError(
-        f"{path}: {told_by or 'it'} shows two hands, {seen[0]!r} and {seen[1]!r}. "
+        f"{path}{told_by and ': '}{told_by} shows two hands, {seen[0]!r} and {seen[1]!r}. "
         + ("Choose one with --hand left or --hand right." if sided else "Call one left and one right, or keep one.")
     )

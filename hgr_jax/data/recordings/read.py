@@ -12,7 +12,7 @@ from hgr_jax.data.files import MIB, check_file, check_size, parse_json, read_tex
 from hgr_jax.data.recordings.anatomy import check_anatomy, is_raw_sbu, sbu_millimetres
 from hgr_jax.data.recordings.columns import no_depth, split_columns, suggest_skeleton
 from hgr_jax.data.recordings.frames import Frames, spaced
-from hgr_jax.data.recordings.hands import holistic, one_hand
+from hgr_jax.data.recordings.hands import holistic, pick
 from hgr_jax.data.recordings.lost import mark_lost, zero_absent_parts
 from hgr_jax.data.recordings.rows import narrow
 from hgr_jax.data.recordings.table import read_parquet
@@ -61,7 +61,7 @@ def _read(path: Path, skeleton: Skeleton, hand: str | None) -> tuple[np.ndarray,
         if (values := _as_numbers(values, np.float32, str(path))).shape[:1] == (0,):
             raise HgrError(f"{path} has no frames. Record or export it again.")
         if values.ndim == 2 and (hands := holistic(values.shape[1], skeleton)):
-            values = one_hand({side: values[:, columns] for side, columns in hands.items()}, hand, path)
+            values = pick({side: values[:, columns] for side, columns in hands.items()}, skeleton, hand, path)
         if values.shape[1:] == (0,):  # Every frame is lost.
             values = np.full((len(values), skeleton.num_joints, 3), np.nan)
         values = as_frames(values, skeleton, str(path))
