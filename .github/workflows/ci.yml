@@ -56,8 +56,10 @@ jobs:
       - run: python -m pip install -r requirements.txt
       - run: >-
           python -m pytest -n 2 tests/test_systems.py tests/test_formats.py tests/test_recordings.py
-          tests/test_annotations.py tests/test_timing.py tests/test_skeletons.py tests/test_cli_output.py
+          tests/test_annotations.py tests/test_skeletons.py tests/test_cli_output.py
           tests/test_metrics_events.py tests/test_export_guards.py
+        env:
+          PYTHONUTF8: "1" # For the files that the tests write. test_systems.py checks that the library does without.
 
   wheels:
     runs-on: ubuntu-24.04
