@@ -1,6 +1,6 @@
 """Time and peak memory of reading long tables of synthetic hands at 30 fps, each in a process of its own.
 
-Usage: python benchmarks/tables.py HOURS...
+Usage: python benchmarks/tables.py HOURS [FILE...], where FILE is a key of LAYOUTS
 """
 
 import subprocess
@@ -54,9 +54,8 @@ def write(path, parts, minutes):
 
 
 if __name__ == "__main__":
-    for hours in map(float, sys.argv[1:]):
-        for name, parts in LAYOUTS.items():
-            with tempfile.TemporaryDirectory() as folder:
-                write(path := Path(folder, name), parts, round(60 * hours))
-                print(f"{hours:g} h, {name}, {path.stat().st_size / 1e6:.0f} MB: ", end="", flush=True)
-                subprocess.run([sys.executable, "-c", READ, path], check=True)
+    for name in sys.argv[2:] or LAYOUTS:
+        with tempfile.TemporaryDirectory() as folder:
+            write(path := Path(folder, name), LAYOUTS[name], round(60 * float(sys.argv[1])))
+            print(f"{name}, {path.stat().st_size / 1e6:.0f} MB: ", end="", flush=True)
+            subprocess.run([sys.executable, "-c", READ, path], check=True)

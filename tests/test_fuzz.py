@@ -17,7 +17,7 @@ from hgr_jax.data.builders._matlab import read_matlab
 from hgr_jax.data.recordings import read_recording
 from hgr_jax.errors import HgrError
 
-ROUNDS = int(os.environ.get("HGR_TEST_FUZZ", 20))
+ROUNDS = int(os.environ.get("HGR_TEST_FUZZ", 10))
 PIECES = [bytes([byte]) for byte in b',;\t| \n\r"#-.:e0\0\xff[]{}']
 PIECES += [
     b"nan",

@@ -210,6 +210,9 @@ def test_times_tell_the_frames_of_several_rows_apart(read, layout):
 def test_rows_in_turn_need_no_frame_column(read):
     names, rows = rows_of_hands(LEFT[:4], RIGHT[:4])
     assert_frames(read(names[2:], [row[2:] for row in rows], hand="right"), RIGHT[:4])
+    assert_frames(read(names[2:], [row[2:] for row in rows[::-1]], hand="left"), LEFT[3::-1])
+    flickering = np.where(np.arange(12)[:, None, None] % 2, RIGHT, np.nan)  # Lost frames are no second hand.
+    assert_frames(read(names[2:], [["Right" * is_seen(frame), *frame.flat] for frame in flickering]), flickering)
 
 
 def test_hands_that_follow_one_another_are_two(read):
@@ -222,7 +225,7 @@ def test_hands_that_follow_one_another_are_two(read):
 
 def test_a_frame_with_two_right_hands_is_lost(read):
     names, rows = rows_of_hands(LEFT, RIGHT)
-    rows[2][2], expected = "Right", RIGHT.copy()
+    rows[2][2], expected = "RIGHT", RIGHT.copy()
     expected[1] = np.nan
     assert_frames(read(names, rows, hand="right"), expected)
 
@@ -325,6 +328,7 @@ def test_a_folder_takes_every_layout(tmp_path):
 
 def test_a_clip_may_be_a_folder_of_frames(tmp_path, monkeypatch):
     files = {f"wave/ann/1/frame_{t}.npy": frame for t, frame in enumerate(RIGHT) if is_seen(frame)}
+    files["wave/ann/1/frame_4.npy"] = np.zeros(0)
     root = fill(tmp_path / "data", files | {"wave/bo/1.npy": 0, "wave/bo/2.npy": 1, "tap/1.npy": 2})
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(lazy, "LARGE", 1)

@@ -177,6 +177,7 @@ REFUSALS = {
     "backwards at frame 1": headed(["seconds", *NAMES], table(FRAMES, before=lambda t: [9 - t])),
     "no built-in skeleton": table(FRAMES, after=lambda t: [(-1) ** t]),
     "first or the last": table(np.linspace(1.1, 2, 6 * 64).reshape(6, 64)),
+    "far shorter than a frame": ("1," * 3999 + "1\n") * 3 + "nan\n" * 5000,
     "not UTF-8": CLEAN.encode("utf-16"),
 }
 

@@ -8,19 +8,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hgr_jax.data.recordings import rows
+from hgr_jax.data.recordings import rows, timing
 from hgr_jax.data.recordings.hands import Hands, holistic, pick, side_of
-from hgr_jax.data.recordings.table import Table
+from hgr_jax.data.recordings.table import MAX_COLUMNS, Table
 from hgr_jax.data.recordings.text_table import MAX_COUNTERS
-from hgr_jax.data.recordings.timing import (
-    Column,
-    counts_rows,
-    is_counter_name,
-    is_timing_name,
-    known,
-    plain_name,
-    rises,
-)
+from hgr_jax.data.recordings.timing import Column, counts_rows, is_counter_name, known, plain_name, rises
 from hgr_jax.errors import HgrError
 from hgr_jax.skeletons import SKELETONS, Skeleton
 
@@ -43,13 +35,13 @@ def split_columns(
         points, firsts = table.values[:, None, joints].astype(np.float32), np.arange(len(codes))
         labels, told_by = labels if len(groups) == 1 else [""], ""
     else:
-        frames = rows.frame_of_rows(table, others, codes)
+        frames = rows.frame_of_rows(table, others, codes, labels)
         points = rows.gather(table, [frames, codes, *landmarks], joints, told_by)
         firsts = np.zeros(len(points) + 1, np.int32)
         firsts[frames[::-1]] = np.arange(len(frames), dtype=np.int32)[::-1]
         # Where frames have several rows, a column that counts the rows says nothing.
-        timing = [at for at in others if is_timing_name(table.names[at]) or at in table.clocks]
-        others, firsts = timing if len(points) < len(frames) else others, firsts[:-1]
+        timed = [at for at in others if timing.is_timing_name(table.names[at]) or at in table.clocks]
+        others, firsts = timed if len(points) < len(frames) else others, firsts[:-1]
     hands = {
         f"{label} {group}".strip(): points[:, at, order]
         for at, label in enumerate(labels)
@@ -87,6 +79,8 @@ def _long(table: Table, skeleton: Skeleton) -> tuple[np.ndarray, list[int], Hand
     if len(axes) < skeleton.dimensions:
         raise HgrError(f"{table.path} has no column z. {no_depth(skeleton)}")
     landmarks, names = table.categories(column)
+    if len(names) > MAX_COLUMNS:
+        raise HgrError(f"{table.path}: `{table.names[column]}` has {len(names):,} values. Let it name each landmark.")
     if not (groups := _by_name(tuple(names), skeleton)):
         raise HgrError(
             f"{table.path} has {sum(map(bool, names))} landmarks, but the {skeleton.name} skeleton has "

@@ -1,5 +1,6 @@
 """Reads one recording or clip from NumPy, JSON, Parquet or text. docs/files.md lists the forms."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -63,7 +64,7 @@ def _read(path: Path, skeleton: Skeleton, hand: str | None) -> tuple[np.ndarray,
         if values.ndim == 2 and (hands := holistic(values.shape[1], skeleton)):
             values = pick({side: values[:, columns] for side, columns in hands.items()}, skeleton, hand, path)
         if values.shape[1:] == (0,):  # Every frame is lost.
-            values = np.full((len(values), skeleton.num_joints, 3), np.nan)
+            values = np.full((len(values), skeleton.num_joints, 3), np.nan, np.float32)
         values = as_frames(values, skeleton, str(path))
         columns = [_column(key, value, len(values), path) for key, value in keys.items() if value is not None]
         return values, columns, lambda row: f"{path}, row {row}"
@@ -76,10 +77,10 @@ def frame_files(folder: Path) -> dict[int, Path]:
     """The files of a folder that has one numbered `.npy` a frame, by their number. Any other folder has none."""
     files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in SUFFIXES]
     numbered = {int(match[1]): file for file in files if (match := _FRAME_FILE.fullmatch(file.name))}
-    if not files or len(numbered) < len(files):
+    if len(numbered) < len(files):
         return {}
-    shape = np.shape(_read_numpy(numbered[min(numbered)])[0])
-    return dict(sorted(numbered.items())) if (len(shape) == 1 and shape[0]) or shape[1:] in ((2,), (3,)) else {}
+    shape = next((np.shape(own) for file in files if np.size(own := _read_numpy(file)[0])), ())
+    return dict(sorted(numbered.items())) if len(shape) == 1 or shape[1:] in ((2,), (3,)) else {}
 
 
 def as_recording(array_like: ArrayLike, skeleton: Skeleton, name: str = "frames") -> np.ndarray:
@@ -154,21 +155,25 @@ def _read_frame_files(folder: Path) -> tuple[Any, dict[str, Any]]:
     if not (files := frame_files(folder)):
         raise HgrError(f"{folder} is a folder, and not of one numbered .npy file a frame. Name a file in it.")
     check_size(folder, sum(file.stat().st_size for file in files.values()), MAX_BYTES)
-    return _stacked({str(file): _read_numpy(file)[0] for file in files.values()}), {"frame": [*files]}
+    paths = [*files.values()]
+    return _stacked([_read_numpy(file)[0] for file in paths], folder, lambda at: str(paths[at])), {"frame": [*files]}
 
 
-def _stacked(frames: dict[str, Any]) -> np.ndarray:
-    """Frames by their name in an error. An empty one is lost."""
-    arrays = {name: _as_numbers(frame, np.float32, name) for name, frame in frames.items()}
+def _stacked(frames: list[Any], path: Path, name: Callable[[int], str]) -> np.ndarray:
+    """A frame that is None or empty is lost."""
+    arrays = {at: _as_numbers(frame, np.float32, name(at)) for at, frame in enumerate(frames) if frame is not None}
     shape = next((array.shape for array in arrays.values() if array.size), (0,))
-    if name := next((name for name, array in arrays.items() if array.size and array.shape != shape), None):
-        raise HgrError(
-            f"{name} has shape {list(arrays[name].shape)} and earlier frames have {list(shape)}. "
-            "Complete it, or leave a lost frame empty."
-        )
-    check_size(Path(next(iter(arrays), "")), 4 * len(arrays) * int(np.prod(shape)), MAX_BYTES)
-    lost = np.full(shape, np.nan, np.float32)
-    return np.array([array if array.size else lost for array in arrays.values()])
+    check_size(path, 4 * len(frames) * math.prod(shape), MAX_BYTES)
+    stacked = np.full((len(frames), *shape), np.nan, np.float32)
+    for at, array in arrays.items():
+        if array.shape == shape:
+            stacked[at] = array
+        elif array.size:
+            raise HgrError(
+                f"{name(at)} has shape {list(array.shape)} and earlier frames have {list(shape)}. "
+                "Complete it, or leave a lost frame empty."
+            )
+    return stacked
 
 
 def _read_numpy(path: Path) -> tuple[Any, dict[str, Any]]:
@@ -202,10 +207,12 @@ def _read_json(path: Path) -> tuple[Any, dict[str, Any]]:
     if not isinstance(frames := content.get("frames"), list):
         raise HgrError(f'{path}: expected a list of frames, or an object that has one under "frames".')
     _check_length(len(frames), path)
-    named = ((f"{path}: frame {number}", frame) for number, frame in enumerate(frames))
     # A key such as "time" may also say in words when the recording was made.
     keys = {key: value for key, value in content.items() if _is_timing(key) and not _is_remark(key, value)}
-    return _stacked({name: _json_frame(frame, name) for name, frame in named}), keys
+    plain = [
+        None if frame in (None, []) else _json_frame(frame, f"{path}: frame {n}") for n, frame in enumerate(frames)
+    ]
+    return _stacked(plain, path, lambda number: f"{path}: frame {number}"), keys
 
 
 def _is_remark(key: str, value: Any) -> bool:
@@ -214,9 +221,9 @@ def _is_remark(key: str, value: Any) -> bool:
 
 def _json_frame(frame: Any, name: str) -> Any:
     if not (isinstance(frame, list) and any(isinstance(joint, dict | list) for joint in frame)):
-        return [] if frame is None else frame
+        return frame
     for joint in frame:
         if isinstance(joint, dict) and not joint.keys() >= set("xy"):
             raise HgrError(f'{name} has a joint with the keys {sorted(joint)}. Give each joint "x", "y" and "z".')
     joints = ([joint[axis] for axis in "xyz" if axis in joint] if isinstance(joint, dict) else joint for joint in frame)
-    return [] if None in frame else [*joints]
+    return None if None in frame else [*joints]

@@ -22,8 +22,8 @@ _TURNS = 6
 
 def axis_columns(names: Sequence[str]) -> list[int]:
     """The columns of x, y and any z, in a table with one row a landmark. In any other there are none."""
-    axes = {match[1]: at for at, name in reversed([*enumerate(names)]) if (match := _AXIS_NAME.fullmatch(name))}
-    return [axes[axis] for axis in sorted(axes)] if axes.keys() >= set("xy") and len(names) < 32 else []
+    axes = sorted((match[1], at) for at, name in enumerate(names) if (match := _AXIS_NAME.fullmatch(name)))
+    return [at for _, at in axes] if "".join(axis for axis, _ in axes) in ("xy", "xyz") and len(names) < 32 else []
 
 
 def landmark_column(names: Sequence[str]) -> int | None:
@@ -47,18 +47,18 @@ def hand_of_rows(table: Table, columns: Sequence[int]) -> tuple[np.ndarray, list
         named = HAND_NAME.fullmatch(name := table.names[column])
         if (named or table.first_word(column)) and not (known(table.values[:9999, column]) % 1).any():  # A confidence.
             codes, labels = table.categories(column)
-            if side := side_of(name):
+            if len(labels) > _MOST_HANDS or not (named or all(SIDE.fullmatch(plain_name(s or "l")) for s in labels)):
+                continue
+            if side := side_of(name):  # As `is_left` is.
                 other = {"left": "right", "right": "left"}[side]
                 labels = [label and (side if label.lower() in ("1", "true", "yes") else other) for label in labels]
-            if len(labels) <= _MOST_HANDS and (
-                named or all(SIDE.fullmatch(plain_name(each or "l")) for each in labels)
-            ):
-                found.append((codes, labels, f"the column `{name or column + 1}`"))
+            sides, same = np.unique([side_of(label) or label for label in labels], return_inverse=True)
+            found.append((same.astype(np.int8)[codes], sides.tolist(), f"the column `{name or column + 1}`"))
     nothing = np.zeros(len(table.values), np.int8), [""], ""
     return max(found, key=lambda each: (any(map(side_of, each[1])), len(each[1])), default=nothing)
 
 
-def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray) -> np.ndarray:
+def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     """For each row its frame, counted from 0. A row of a long table that names no frame gets -1."""
     counters = [column for column in columns if is_counter_name(table.names[column]) or column in table.clocks]
     for column in sorted(counters, key=lambda column: not FRAME_NAME.fullmatch(table.names[column])):
@@ -69,8 +69,11 @@ def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray) -> np
             return frames
     if table.is_long:
         raise HgrError(f"{table.path} has one row a landmark, but no frame numbers or times. Add a column `frame`.")
-    steps = np.diff(hands, prepend=hands[0])
-    return np.arange(len(hands)) if first_run(steps != 0, _TURNS) is None else np.cumsum(steps <= 0) - 1
+    steps, labelled = np.diff(hands, prepend=hands[0]), np.array([*map(bool, labels)])[hands]
+    start = first_run((steps != 0) & labelled, _TURNS)
+    if start is None or any(FRAME_NAME.fullmatch(table.names[column]) for column in counters):
+        return np.arange(len(hands))
+    return np.cumsum(steps * steps[start] <= 0) - 1  # Hands in turn: a frame goes on while they keep their order.
 
 
 def gather(table: Table, places: Sequence[np.ndarray], columns: np.ndarray, told_by: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A table of numbers and words, gathered block by block from text or from Parquet. It knows nothing of joints."""
 
 import datetime
+import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -61,7 +62,9 @@ class Table:
             return None
         codes = self.values[:, column].view(np.int64) - _NAN
         found = (codes > 0) & (codes < len(self._words))
-        return (row := int(found.argmax()), [*self._words][codes[row]]) if found.any() else None
+        return (
+            (row := int(found.argmax()), next(itertools.islice(self._words, codes[row], None))) if found.any() else None
+        )
 
     def categories(self, column: int) -> tuple[np.ndarray, list[str]]:
         """For each row the place of its cell among the column's distinct ones, and those as text."""
@@ -133,7 +136,8 @@ def read_parquet(path: Path, narrow: Narrow) -> Table:
     check_file(path, MAX_BYTES)
     try:
         with path.open("rb") as opened:
-            flat = [field.name for field in parquet.read_schema(opened) if not pa.types.is_nested(field.type)]
+            schema = parquet.read_schema(opened)  # A name that is there twice has no index.
+            flat = [f.name for f in schema if not pa.types.is_nested(f.type) and schema.get_field_index(f.name) >= 0]
             table, done = Table(path, flat, narrow, "row"), 0
             names = [flat[column] for column in table.columns]
             file = parquet.ParquetFile(opened, read_dictionary=names, pre_buffer=False, buffer_size=2**16)

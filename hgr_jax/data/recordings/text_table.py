@@ -20,6 +20,7 @@ MAX_COUNTERS = 3  # A lost frame may keep this many cells: a row index, a frame 
 _SPACED_NUMBERS = re.compile(r'[\d"] +"?[-+]?\d')
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
 _CHUNK = 4 * MIB
+_MOST_CELLS = 2**24  # Of a chunk. A lost frame may take no room in the file, but takes a full row in memory.
 _PROBED_LINES = 20
 _HEADING_LINES = 500
 
@@ -49,6 +50,8 @@ def read_text_table(path: Path, narrow: Narrow | None = None) -> Table:
         rows = [n for n in range(start, end) if (s := lines[n].strip(blank)) and (s[0] != "#" or not _COMMENT.match(s))]
         if share == 1 and len(rows) > 1 and end == len(lines):
             _check_last_line(lines[rows[-2]], lines[-1], form, f"{path}, line {first + rows[-1]}")
+        if len(rows) * form.size > _MOST_CELLS:
+            raise HgrError(f"{path}: from line {first} on, nearly all rows are far shorter than a frame. Remove them.")
         if rows:
             table.check_room(len(rows), share)
             _parse([lines[row] for row in rows], first + np.array(rows), form, table)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def plain_name(name: str) -> str:
     >>> plain_name("frameRate"), plain_name("Time (ms)")
     ('frame_rate', 'time_ms')
     """
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()).strip("_")
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\W_]+", "_", parted.casefold()).strip("_")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -118,7 +120,7 @@ def _numbers(values: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
         row = int(falls.argmax()) + 1
         raise HgrError(
             f"{place(row)}: frame {values[row]:.0f} follows frame {values[row - 1]:.0f}. "
-            "Give one row a frame, in order, and one recording and one hand a file."
+            "Give the frames in order, and one recording a file. Rows of two hands need a column `handedness`."
         )
     return values.astype(np.int64)
 
