@@ -2,13 +2,13 @@
 
 from ml_collections import ConfigDict
 
-from hgr_jax.config import base_config, own_parts, performer, recipe
+from hgr_jax.config import base_config, own_parts, performer, recipe, rejection
 
 
 def get_config():
     config = base_config("e2eet")
     config.dataset = "simulated_clips"
-    config.update(own_parts())
+    config.update(own_parts() | rejection())
     config.views = ("front-away", "custom", "front-to")
     config.steps = 250  # Dots in a trail.
     config.smoothing = 1  # Steps in the moving average. 1: off.

@@ -5,7 +5,7 @@
 Its recipe was chosen on validation data, and it trains on all 1348 pictures. docs/results.md has its time and scores.
 """
 
-from hgr_jax.config import load_config
+from hgr_jax.config import load_config, rejection
 
 
 def get_config():
@@ -17,6 +17,6 @@ def get_config():
     config.flip = 0.5  # The share of pictures mirrored. None of CNR's labels is the mirror image of another.
     config.image.update(rotation=10.0, zoom=1.3)
     config.recipe.learning_rate = 1e-3
-    for key in ("steps", "smoothing", "padding", "thickness", "augment", "features", "augmentation"):
+    for key in ("steps", "smoothing", "padding", "thickness", "augment", "features", "augmentation", *rejection()):
         del config[key]
     return config

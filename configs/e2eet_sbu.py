@@ -9,6 +9,6 @@ from hgr_jax.config import load_config
 
 
 def get_config():
-    data = {"dataset": "sbu", "hand": "both", "validation_fraction": 0, "augment.mirror": 0.5}
+    data = {"dataset": "sbu", "hand": "both", "reject": False, "validation_fraction": 0, "augment.mirror": 0.5}
     length = {"unfrozen_epochs": 30, "recipe.min_steps_per_epoch": 0}
     return load_config("e2eet", data | length | {"steps": 84, "fusions": ("average", "concat")})

@@ -11,5 +11,6 @@ from hgr_jax.config import load_config
 
 def get_config():
     return load_config(
-        "e2eet", {"dataset": "shrec17", "num_classes": 14, "validation_fraction": 0, "unfrozen_epochs": 64}
+        "e2eet",
+        {"dataset": "shrec17", "num_classes": 14, "reject": False, "validation_fraction": 0, "unfrozen_epochs": 64},
     )

@@ -10,7 +10,7 @@ from hgr_jax.config import load_config
 
 
 def get_config():
-    config = load_config("e2eet", {"dataset": "shrec17", "num_classes": 14})
+    config = load_config("e2eet", {"dataset": "shrec17", "num_classes": 14, "reject": False})
     config.update(views=("front-away", "custom", "front-to"), steps=250)
     config.update(encoder="resnet50", encoder_stages=4, fixed_layers=(), tuner_size=224, tuner_stages=4)
     config.update(fusions=("tuner", "average"), fusion="tuner", label_smoothing=0.0, rewound=())

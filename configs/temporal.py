@@ -2,13 +2,13 @@
 
 from ml_collections import ConfigDict
 
-from hgr_jax.config import base_config, own_parts, performer, recipe
+from hgr_jax.config import base_config, own_parts, performer, recipe, rejection
 
 
 def get_config():
     config = base_config("temporal")
     config.dataset = "simulated_clips"
-    config.update(own_parts())
+    config.update(own_parts() | rejection())
     config.frames = 32  # A clip is resampled to this length.
     config.trims = (0.0, 0.08)  # A clip is read once for each, without this share at either end.
     config.width = 96

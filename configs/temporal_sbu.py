@@ -10,4 +10,4 @@ from hgr_jax.config import load_config
 
 def get_config():
     lengths = {"fit.epochs": 120, "refit.epochs": 100, "fit.min_steps_per_epoch": 0, "refit.min_steps_per_epoch": 0}
-    return load_config("temporal", {"dataset": "sbu", "hand": "both", "augment.mirror": 0.5} | lengths)
+    return load_config("temporal", {"dataset": "sbu", "hand": "both", "reject": False, "augment.mirror": 0.5} | lengths)

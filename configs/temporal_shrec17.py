@@ -9,4 +9,5 @@ from hgr_jax.config import load_config
 
 
 def get_config():
-    return load_config("temporal", {"dataset": "shrec17", "num_classes": 14, "refit.epochs": 60, "augment.mirror": 0.3})
+    data = {"dataset": "shrec17", "num_classes": 14, "reject": False}
+    return load_config("temporal", data | {"refit.epochs": 60, "augment.mirror": 0.3})

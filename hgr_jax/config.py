@@ -56,6 +56,17 @@ def own_parts(*keys: str) -> dict[str, str]:
     return dict.fromkeys((*keys, "features", "loss", "augmentation"), "")
 
 
+def rejection(reject: bool = True) -> dict[str, Any]:
+    """The keys with which a classifier answers `unknown`.
+
+    Attributes:
+        reject: Whether training fits that answer.
+        reject_share: The least and the most of its own gestures that it rejects. Between the two it rejects twice as
+            many as it got wrong in validation. 0 turns the answer off.
+    """
+    return {"reject": reject, "reject_share": (0.03, 0.1)}
+
+
 def from_flat(values: Mapping[str, Any]) -> ConfigDict:
     """A locked config from dotted keys. A part may be assigned an object in place of its name."""
     typed = {

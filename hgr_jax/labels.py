@@ -7,6 +7,9 @@ from collections.abc import Sequence
 BACKGROUND = "background"
 """The label of clips that show idle motion."""
 
+UNKNOWN = "unknown"
+"""A classifier's answer for a clip that is like none of its classes."""
+
 _PAIRS = [("left", "right"), ("cw", "ccw"), ("clockwise", "counterclockwise"), ("clockwise", "anticlockwise")]
 _OPPOSITES = {*_PAIRS, *(pair[::-1] for pair in _PAIRS)}
 _OTHER_SIDE = {"left": "right", "right": "left"}

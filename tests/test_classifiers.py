@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -14,6 +15,7 @@ import hgr_jax as hgr
 from hgr_jax.data import simulator
 from hgr_jax.data.feed.room import Room
 from hgr_jax.data.task import Task
+from hgr_jax.export import onnx_file
 from hgr_jax.methods.e2eet import E2eet
 from hgr_jax.methods.temporal import Temporal
 from hgr_jax.metrics.calibration import fit_platt, fit_temperature
@@ -50,18 +52,57 @@ def run(request, runs):
 
 
 def test_classify_on_bare_renamed_files_gives_the_accuracy_of_evaluate(run, tmp_path, hgr_command):
-    metrics, folder, _ = run
+    metrics, folder, classifier = run
     order = np.random.default_rng(0).permutation(len(DATASET.test))
     files = [tmp_path / f"{number}.npy" for number in range(len(order))]
     for file, index in zip(files, order, strict=True):
         np.save(file, DATASET.test[index].frames)
     rows = list(map(json.loads, hgr_command("classify", folder, *files, "--format", "jsonl")[1].splitlines()))
+    accepted = np.mean([row["label"] != "unknown" for row in rows])
+    assert 0.8 < accepted < 1
     assert [list(row) for row in rows] == [["file", "label", "score"]] * len(files)
-    accuracy = np.mean([row["label"] == DATASET.test[index].label for row, index in zip(rows, order, strict=True)])
-    assert (
-        accuracy == metrics["test"]["accuracy"] == json.loads(hgr_command("evaluate", folder, "--json")[1])["accuracy"]
+    right = np.mean([row["label"] == DATASET.test[index].label for row, index in zip(rows, order, strict=True)])
+    scores = json.loads(hgr_command("evaluate", folder, "--json")[1])
+    assert (scores["accuracy"], scores["unknown"]) == (metrics["test"]["accuracy"], metrics["test"]["unknown"])
+    assert (scores["unknown"]["accepted"], scores["unknown"]["accepted_accuracy"]) == pytest.approx(
+        (accepted, right / accepted)
     )
-    assert accuracy > {"temporal": 0.8, "e2eet": 0.25}[metrics["method"]]
+    likeliest = np.take(classifier.labels, classifier.probabilities([clip.frames for clip in DATASET.test]).argmax(1))
+    assert scores["accuracy"] == np.mean(likeliest == [clip.label for clip in DATASET.test])
+    assert scores["accuracy"] > {"temporal": 0.8, "e2eet": 0.25}[metrics["method"]]
+
+
+def test_gestures_that_were_never_taught_are_unknown_everywhere(runs, tmp_path, hgr_command):
+    folder, clips = runs("temporal")[1], DATASET.test[:24]
+    # Each gesture with the hand upside down, as it swings far towards the camera and back.
+    odd = [
+        clip.frames * (-1, -1, 1) + np.sin(np.linspace(0, 6, len(clip.frames)))[:, None, None] * (0, 0, 0.2)
+        for clip in clips
+    ]
+    for label, frames in [*((clip.label, clip.frames) for clip in clips), *(("odd", frames) for frames in odd)]:
+        (tmp_path / label).mkdir(exist_ok=True)
+        np.save(tmp_path / label / f"{len([*tmp_path.glob('*/*')])}.npy", frames)
+    classifier, frames = hgr.load(folder), [*odd, *(clip.frames for clip in clips)]
+    said = [prediction.label for prediction in classifier.classify(frames)]
+    rejected = np.mean(np.array(said[:24]) == "unknown")
+    assert rejected > 0.9 and said[24:].count("unknown") < 5
+    assert "add --allow-unknown" in hgr_command("evaluate", folder, "--data", tmp_path)[2]
+    printed = hgr_command("evaluate", folder, "--data", tmp_path, "--allow-unknown")[1]
+    assert f"`unknown` for {rejected:.1%} of the 24 other clips, whose labels the model lacks: 'odd'" in printed
+    assert "Rejected" in Path("report.html").read_text("utf-8")
+    hgr.export_model(classifier, tmp_path / "model.onnx")
+    run = onnx_file.load((tmp_path / "model.onnx").read_bytes())
+    numbers = [int(run(np.float32(clip), np.array(len(clip), np.int32))["label"]) for clip in frames]
+    assert [{-2: "unknown", **dict(enumerate(classifier.labels))}[number] for number in numbers] == said
+    closed = hgr.load(folder, overrides={"reject_share": 0})
+    assert classifier.rejects and not closed.rejects and closed.classify(odd[:1])[0].label != "unknown"
+
+
+def test_a_classifier_of_an_earlier_release_rejects_nothing():
+    folder = Path(__file__).parent / "formats/2_temporal"
+    assert not hgr.load(folder).rejects
+    with pytest.raises(hgr.HgrError, match="reject_share cannot change"):
+        hgr.load(folder, overrides={"reject_share": 0.5})
 
 
 def test_labels_do_not_reach_the_classifier(run):

@@ -147,21 +147,30 @@ def test_dropped_frames_keep_the_sources_numbers(detector):
 
 
 class Directions(hgr.Classifier):
-    """Names a clip by where its hand goes, and keeps it."""
+    """Names a clip by where its hand goes, and finds it familiar unless told otherwise."""
+
+    margin = 1.0
 
     def __init__(self, skeleton):
         task = Task(hgr.get_skeleton(skeleton), 30.0, *[("left", "right", "up", "down")] * 2)
         super().__init__(Temporal(hgr.load_config("temporal"), task), {})
 
-    def _run(self, name, clips):
+    def judge(self, clips):
         x, y = np.nan_to_num(clips[0][-1] - clips[0][0]).mean(0)[:2]
-        return [np.eye(4)[np.argmax([-x, x, -y, y])]]
+        return [(np.eye(4)[np.argmax([-x, x, -y, y])], self.margin)]
 
 
 def test_raising_returning_and_lowering_are_no_segments_for_a_classifier():
     places = path((0.7, 1.1), 0.2, (0.6, RIGHT), 1, (0.4, LEFT), 0.5, (0.5, RIGHT), 1, (0.6, (0.7, 1.1)), 1)
     assert labels(recognize(Directions("mediapipe"), film(places))) == ["left"]
     assert labels(recognize(Directions("mediapipe"), film(places), return_seconds=0)) == ["left", "right"]
+
+
+def test_an_unknown_movement_is_no_event_unless_it_is_asked_for():
+    classifier, pictures = Directions("mediapipe"), film(path(RIGHT, 1, (0.4, LEFT), 1))
+    classifier.margin = -1.0
+    assert labels(recognize(classifier, pictures)) == []
+    assert labels(recognize(classifier, pictures, keep_unknown=True)) == ["unknown"]
 
 
 def test_a_classifier_of_two_hands_gets_one_clip_until_both_rest():

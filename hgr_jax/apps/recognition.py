@@ -57,6 +57,7 @@ class Recognizer:
         least_score: A classifier's answers below this are dropped.
         return_seconds: For this long after such a segment's event, a movement that undoes it is dropped.
         early: A detector reports each gesture as soon as it recognises it.
+        keep_unknown: A classifier's answer `unknown` is an event too.
     """
 
     def __init__(
@@ -67,13 +68,14 @@ class Recognizer:
         least_score: float = 0.5,
         return_seconds: float = RETURN_SECONDS,
         early: bool = False,
+        keep_unknown: bool = False,
     ) -> None:
         self.followers: dict[Hand, Follower] = {}
         self.classifier = model if isinstance(model, Classifier) else None
         detector = model if isinstance(model, Detector) else detector
         self._detection = Detection(detector, early=early) if detector else None
         self._least_score, self._return_seconds, self._skeleton = least_score, return_seconds, skeleton_for(model)
-        self._hands, self._number = Hands(), -1
+        self._hands, self._number, self._keep_unknown = Hands(), -1, keep_unknown
         self._ended: list[tuple[list[Moment], str, WayBack]] = []  # Segments that are not yet named.
         self._pairs: collections.deque[Moment] = collections.deque(maxlen=LONGEST_TRAIL)
         if detector:
@@ -153,7 +155,9 @@ class Recognizer:
         clip = evenly(segment, min(count, MOST_FRAMES))
         # `classify` would refuse a segment in which the tracker slipped, and that must not end the app.
         adapter = Adapter(self.classifier.method, self._skeleton, hand_for(self.classifier, side))
-        label, score = predict(self.classifier.class_probabilities([adapter(clip)])[0], adapter.answers)
-        if label == BACKGROUND or score < self._least_score:
+        [(probabilities, margin)] = self.classifier.judge([adapter(clip)])
+        label, score = predict(probabilities, adapter.answers, margin)
+        wanted = self._keep_unknown if margin < 0 else label != BACKGROUND and score >= self._least_score
+        if not wanted:
             return []
         return [Found(Event(label, segment[0].number, segment[-1].number + 1, self._number, score), side, clip)]

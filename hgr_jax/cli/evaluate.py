@@ -30,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--protocol", choices=PROTOCOLS, help="default: onset with --early, the benchmark's on test, or else strict"
     )
     parser.add_argument("--early", action="store_true", help="score a detector's early events")
+    parser.add_argument(
+        "--allow-unknown", action="store_true", help="a classifier should answer `unknown` for labels that it lacks"
+    )
     parser.add_argument("--curves", type=Path, metavar="FILE", help="write the scores at every threshold, as CSV")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--report", type=Path, metavar="FILE", help="default: report.html here, or the next free name")
@@ -55,7 +58,14 @@ def run(args: argparse.Namespace) -> None:
     protocol = args.protocol or ("onset" if args.early else datasets.protocol_for(dataset, split))
     sensor = {"skeleton": dataset.skeleton, "fps": dataset.fps, "hand": args.hand}
     evaluation = run_evaluation(
-        model, chosen.examples, protocol, split=split, early=args.early, spread=spread, **sensor
+        model,
+        chosen.examples,
+        protocol,
+        split=split,
+        early=args.early,
+        allow_unknown=args.allow_unknown,
+        spread=spread,
+        **sensor,
     )
     facts = {"method": model.config.method, "dataset": dataset.name} | ({"note": chosen.note} if chosen.note else {})
     if args.json:

@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for a classifier")
     group.add_argument("--detector", metavar="MODEL", help="finds the segments (default: presence and motion)")
     group.add_argument("--min-score", type=float, default=0.5, metavar="P", help="of an event (default: 0.5)")
+    group.add_argument("--keep-unknown", action="store_true", help="report the answer `unknown` too")
     group.add_argument(
         "--return-time",
         type=float,
@@ -99,4 +100,11 @@ def _recognizer(args: argparse.Namespace) -> "Recognizer":
     if args.return_time is not None and (detector or isinstance(model, Detector)):
         _log.warning("--return-time has no effect here, since a detector decides for itself what is a way back.")
     seconds = RETURN_SECONDS if args.return_time is None else args.return_time
-    return Recognizer(model, detector, least_score=args.min_score, return_seconds=seconds, early=args.early)
+    return Recognizer(
+        model,
+        detector,
+        least_score=args.min_score,
+        return_seconds=seconds,
+        early=args.early,
+        keep_unknown=args.keep_unknown,
+    )

@@ -8,6 +8,7 @@ from typing import Any
 
 from hgr_jax.cli import tables
 from hgr_jax.data.annotations.cells import protect
+from hgr_jax.labels import listed
 
 
 def format_rows(rows: Sequence[Mapping[str, Any]], keys: Sequence[str], style: str) -> str:
@@ -47,4 +48,17 @@ def format_scores(scores: Mapping[str, Any]) -> str:
     ]
     if scores["calibration_error"] is not None:
         parts.append(f"Expected calibration error: {scores['calibration_error']:.4f}")
+    if unknown := scores.get("unknown"):
+        parts.append(_format_rejection(unknown))
     return "\n\n".join(parts)
+
+
+def _format_rejection(scores: Mapping[str, Any]) -> str:
+    text = f"The answer is `unknown` for {1 - scores['accepted']:.1%} of these clips"
+    text += f", and {scores['accepted_accuracy']:.1%} of the rest are right." if scores["accepted"] else "."
+    if scores["others"]:
+        text += (
+            f"\nIt is `unknown` for {scores['rejected']:.1%} of the {scores['others']} other clips, whose labels the "
+            f"model lacks: {listed(scores['labels'])}."
+        )
+    return text

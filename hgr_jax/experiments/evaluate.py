@@ -1,6 +1,8 @@
 """Scoring a model on labelled examples, through the calls that users make. Only frames reach the model."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -18,7 +20,7 @@ from hgr_jax.methods.base import Spread
 from hgr_jax.metrics.curves import threshold_curve
 from hgr_jax.metrics.evaluation import Evaluation
 from hgr_jax.metrics.events import score_events
-from hgr_jax.metrics.labels import calibration_error, score_labels
+from hgr_jax.metrics.labels import calibration_error, score_labels, score_rejection
 from hgr_jax.skeletons import Skeleton, get_skeleton
 
 _AT_ONCE = 1024  # Clips in memory.
@@ -41,16 +43,20 @@ def run_evaluation(
     fps: float | None = None,
     hand: str | None = None,
     early: bool = False,
+    allow_unknown: bool = False,
     curves: bool = True,
     spread: Spread | None = None,
 ) -> Evaluation:
     """Runs the model on every example. `skeleton`, `fps` and `hand` describe those unlike the training data.
 
     The protocol is `strict` by default, or `onset` for `early` events. `curves` adds the scores at every threshold.
+    With `allow_unknown`, a classifier should answer `unknown` for the clips of labels that it lacks.
     """
     task, kind = model.method.task, model.method.example
     if not examples or not all(isinstance(example, kind) for example in examples):
         raise HgrError(f"This model is scored on one or more {kind.__name__.lower()}s.")
+    if allow_unknown and not (isinstance(model, Classifier) and model.rejects):
+        raise HgrError("This model never answers `unknown`. Leave out --allow-unknown.")
     skeleton, fps = get_skeleton(skeleton or task.skeleton), fps or task.fps
 
     def on_all(work: Callable[[Any, Sequence[Any]], list[Any]]) -> list[Any]:
@@ -72,17 +78,19 @@ def run_evaluation(
     elif early:
         raise HgrError("A classifier names whole clips, so it has no early events. Use a streaming model.")
     else:
-        scores, truth, predictions = _classify(task, examples, on_all, lambda: Adapter(model.method, skeleton, hand))
+        adapt = functools.partial(Adapter, model.method, skeleton, hand)
+        scores, examples, truth, predictions = _classify(model, examples, on_all, adapt, allow_unknown)
         if split == "validation" and any(phase.finish for phase in model.method.active_phases):
             scores["calibration_error"] = None  # The scores were calibrated on these very examples.
     return Evaluation(split, scores, examples, truth, predictions, skeleton, fps, rows)
 
 
-def _answers(task: Task, labels: Collection[str]) -> dict[str, str]:
+def _answers(task: Task, labels: Collection[str], remedy: str = "") -> dict[str, str]:
     """What the model should say for each true label, which may be one of its classes or one of its answers."""
     answers = dict(zip(task.answers, task.answers, strict=True)) | dict(zip(task.classes, task.answers, strict=True))
     if unknown := set(labels) - answers.keys():
-        raise HgrError(f"The model does not know the label {min(unknown)!r}. Its own are: {', '.join(task.labels)}.")
+        own = ", ".join(task.labels)
+        raise HgrError(f"The model does not know the label {min(unknown)!r}. Its own are: {own}.{remedy}")
     return answers
 
 
@@ -114,12 +122,22 @@ def _curve(
     return threshold_curve(gestures, candidates, protocol, frames=frames, fps=options["fps"])
 
 
-def _classify(task: Task, examples: Sequence[Any], on_all: Callable, adapt: Callable[[], Adapter]) -> tuple:
-    adapter = adapt()
+def _classify(
+    model: Classifier, examples: Sequence[Any], on_all: Callable, adapt: Callable[[], Adapter], allow_unknown: bool
+) -> tuple:
+    """Accuracy is that of the likeliest label, on the clips of the model's own labels. Only those are returned."""
+    task, adapter = model.method.task, adapt()
     labels = [example.label for example in examples]
     if None in labels:
         raise HgrError(f"{examples[labels.index(None)].name} has no label, so it cannot be scored.")
-    answers = _answers(task, labels)
+    taught = np.isin(labels, [*task.classes, *task.answers])
+    others = sorted({*itertools.compress(labels, ~taught)}) if allow_unknown else []
+    if others and not taught.any():
+        raise HgrError(
+            "None of the clips has one of the model's labels. Add some, since rejecting all would score best."
+        )
+    labels = [*itertools.compress(labels, taught)] if others else labels
+    answers = _answers(task, labels, " To score it as `unknown`, add --allow-unknown." * model.rejects)
     truth = [answers[label] for label in labels]
     levels = {"accuracy": (adapter.answers, truth)}
     if task.answers != task.classes and set(labels) <= set(task.classes):
@@ -141,10 +159,12 @@ def _classify(task: Task, examples: Sequence[Any], on_all: Callable, adapt: Call
         own = adapt()  # An adapter has a state, and each share has a thread.
         for first in range(0, len(share), _AT_ONCE):
             inputs = [read(example, own) for example in share[first : first + _AT_ONCE]]
-            rows += zip(classifier.class_probabilities(inputs), classifier.head_probabilities(inputs), strict=True)
+            rows += zip(classifier.judge(inputs), classifier.head_probabilities(inputs), strict=True)
         return rows
 
-    probabilities, heads = zip(*on_all(classify), strict=True)
+    results = on_all(classify)
+    accepted = np.array([margin >= 0 for (_, margin), _ in results])
+    probabilities, heads = zip(*((row, own) for (row, _), own in itertools.compress(results, taught)), strict=True)
     predictions = [predict(row, adapter.answers) for row in probabilities]
     known = tuple(dict.fromkeys([*task.labels, *adapter.answers]))
     scores = score_labels(truth, [prediction.label for prediction in predictions], known)
@@ -152,4 +172,6 @@ def _classify(task: Task, examples: Sequence[Any], on_all: Callable, adapt: Call
     scores["calibration_error"] = calibration_error([prediction.score for prediction in predictions], correct)
     if heads[0]:
         scores["heads"] = {name: accuracies([row[name] for row in heads]) for name in heads[0]}
-    return scores | accuracies(probabilities), truth, predictions
+    if model.rejects:
+        scores["unknown"] = score_rejection(accepted[taught], correct, accepted[~taught]) | {"labels": others}
+    return scores | accuracies(probabilities), [*itertools.compress(examples, taught)], truth, predictions

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hgr_jax.errors import HgrError
-from hgr_jax.export.graphs import SHORT_FRAMES
+from hgr_jax.export.graphs import SHORT_FRAMES, UNKNOWN_LABEL
 from hgr_jax.inference.classifier import predict
 from hgr_jax.inference.runner import stepper
 from hgr_jax.inference.state import pack
@@ -21,6 +21,7 @@ from hgr_jax.ops.tracking import gap_frames
 _log = logging.getLogger(__name__)
 
 TOLERANCE = 1e-4
+_CLOSE = 0.02  # What a logit's `TOLERANCE` can come to in a classifier's margin.
 _LARGE = 10  # Above this, differences count in proportion, as float32's do. A state's integers must still be exact.
 
 Run = Callable[..., Mapping[str, np.ndarray]]
@@ -73,22 +74,28 @@ def check_detector(
 
 def check_classifier(method: ClassifierMethod, variables: Variables, run: Run, clips: Sequence[np.ndarray]) -> float:
     """Compares the logits, and the label and score that `classify` makes of them. Returns the largest difference."""
-    task, apply = method.task, jax.jit(method.apply)
+    task = method.task
+
+    @jax.jit
+    def judge(variables: Variables, frames: jax.Array, length: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return (logits := method.apply(variables, frames, length)), method.margin(variables, frames, length, logits)
+
     size = max(map(len, clips))  # One length, since StableHLO compiles for each.
     largest, found = 0.0, set()
     for number, clip in enumerate(clips):
         (frames,), (length,) = pad_clips([clip], SHORT_FRAMES if len(clip) <= SHORT_FRAMES else MOST_FRAMES)
-        logits = np.asarray(apply(variables, frames, length))
+        logits, margin = jax.device_get(judge(variables, frames, length))
         each = np.asarray(jax.nn.softmax(logits))
         totals = np.bincount([task.labels.index(answer) for answer in task.answers], each)
         label, score = predict(each, task.answers)
         padded = np.pad(clip, [(0, size - len(clip)), (0, 0), (0, 0)], constant_values=7)  # Padding must not count.
         outputs = run(padded[..., : task.skeleton.dimensions], np.array(len(clip), np.int32))
-        expected = {"logits": logits, "probabilities": totals, "score": score, "label": task.labels.index(label)}
-        if np.sum(totals > score - TOLERANCE) > 1:  # Either of two tied labels is right.
+        index = UNKNOWN_LABEL if margin < 0 else task.labels.index(label)
+        expected = {"logits": logits, "probabilities": totals, "score": score, "label": index}
+        if np.sum(totals > score - TOLERANCE) > 1 or 0 < abs(margin) < _CLOSE:  # Either of two tied answers is right.
             del expected["label"]
         largest = max(largest, _difference(outputs, expected, f"clip {number}"))
-        found.add(label)
+        found.add(index)
     _log.info("Checked on %d clips with %d labels. The largest difference is %.1e.", len(clips), len(found), largest)
     return largest
 

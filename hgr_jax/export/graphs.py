@@ -20,6 +20,8 @@ from hgr_jax.ops.thinning import thinned_indices
 from hgr_jax.ops.tracking import gap_frames
 
 FORMAT_VERSION = 1
+UNKNOWN_LABEL = -2
+"""A classifier's `label` for its answer `unknown`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,14 +65,16 @@ def classifier_graph(method: ClassifierMethod, variables: Variables) -> Graph:
         length = jnp.clip(length, 0, frames.shape[0])
         frames, length = frames[thinned_indices(length, MOST_FRAMES)], jnp.minimum(length, MOST_FRAMES)
 
-        def run(size: int) -> tuple[jax.Array, jax.Array]:
+        def run(size: int) -> tuple[jax.Array, ...]:
             clip = jnp.where((jnp.arange(size) < length)[:, None, None], frames[:size], 0.0)
             seen = jnp.where(jnp.abs(clip) < jnp.inf, jnp.abs(clip), 0.0).max() > 0
-            return method.apply(variables, _with_depth(clip), jnp.maximum(length, 1)), seen
+            inputs = variables, _with_depth(clip), jnp.maximum(length, 1)
+            return (logits := method.apply(*inputs)), method.margin(*inputs, logits), seen
 
-        logits, seen = jax.lax.cond(length <= SHORT_FRAMES, lambda: run(SHORT_FRAMES), lambda: run(MOST_FRAMES))
+        is_short = length <= SHORT_FRAMES
+        logits, margin, seen = jax.lax.cond(is_short, lambda: run(SHORT_FRAMES), lambda: run(MOST_FRAMES))
         probabilities = jnp.where(seen, jnp.minimum(jax.nn.softmax(logits) @ shares, 1.0), 0.0)
-        label = jnp.where(seen, probabilities.argmax(), NO_LABEL)
+        label = jnp.where(seen, jnp.where(margin < 0, UNKNOWN_LABEL, probabilities.argmax()), NO_LABEL)
         return {"label": label, "score": probabilities.max(), "probabilities": probabilities, "logits": logits}
 
     shape = (*jax.export.symbolic_shape("time"), *_frame_shape(task))

@@ -72,7 +72,7 @@ class Method(abc.ABC):
     example: ClassVar[type]
     """What it learns from and is scored on: `Recording`, `Clip` or `Picture`."""
 
-    adjustable: ClassVar[tuple[str, ...] | None] = None
+    adjustable: tuple[str, ...] | None = None
     """Its own config keys that may change once it is trained. None allows every one that is no recipe."""
 
     added: ClassVar[Mapping[str, Any]] = {}
@@ -140,6 +140,10 @@ class Method(abc.ABC):
     @property
     def active_phases(self) -> list[Phase]:
         return [phase for phase in self.phases() if phase.recipe.epochs]
+
+    def conclude(self, variables: Variables, train: Any, validation: Any, spread: Spread) -> Variables:
+        """As a phase's `finish`, once: after the last phase that has not learned from the validation examples."""
+        return variables
 
     def finetuning(self) -> dict[str, Any]:
         """Config values for a brief run that starts from trained weights."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,8 +11,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from hgr_jax import parts
-from hgr_jax.config import arguments
-from hgr_jax.data.feed.clips import Clips, in_batches
+from hgr_jax.config import arguments, rejection
+from hgr_jax.data.feed.clips import Clips
 from hgr_jax.data.task import Task
 from hgr_jax.data.types import Clip
 from hgr_jax.errors import HgrError
@@ -28,8 +28,9 @@ from hgr_jax.ops.resample import fill_parts, interpolate
 class ClipModel(ClassifierMethod):
     """What runs: a clip is resampled, turned into features and read by the network, once for each of its trims."""
 
-    adjustable: ClassVar[tuple[str, ...]] = ("trims",)
-    tuned = ("calibration",)
+    adjustable = ("trims",)
+    added = rejection(False)
+    tuned = ("calibration", *ClassifierMethod.tuned)
 
     def __init__(self, config: ConfigDict, task: Task) -> None:
         super().__init__(config, task)
@@ -60,7 +61,7 @@ class ClipModel(ClassifierMethod):
         batch = len(self.task.classes) + 2  # A size that cannot be mistaken for that of the classes.
         blank = jnp.zeros((batch, 2 * self.config.frames, self.task.skeleton.num_joints, 3))
         variables = nn.meta.unbox(self.network.init(key, blank, method=self.forward))
-        return {**variables, "calibration": {"temperature": jnp.float32(1)}}
+        return {**variables, "calibration": {"temperature": jnp.float32(1)}} | self.unfitted()
 
     def readings(self, frames: jax.Array, length: jax.Array | int | None, trims: Sequence[float]) -> jax.Array:
         filled, _ = fill_parts(frames, self.task.skeleton, length=length)
@@ -105,9 +106,7 @@ class ClipTraining(ClipModel):
     def calibrate(self, variables: Variables, train: Any, validation: Sequence[Clip], spread: Spread) -> Variables:
         if not validation:
             return variables
-        apply = functools.partial(jax.jit(jax.vmap(self.apply, (None, 0, 0))), variables)
-        logits = spread(lambda clips: in_batches(apply, [clip.frames for clip in clips]), validation)
-        labels = [self.task.classes.index(clip.label) for clip in validation]
+        logits, labels = self.logits_and_classes(variables, validation, spread)
         return variables | {"calibration": {"temperature": np.float32(fit_temperature(logits, labels))}}
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from hgr_jax import parts
-from hgr_jax.config import arguments, choose, own_parts
+from hgr_jax.config import arguments, choose, own_parts, rejection
 from hgr_jax.data.feed.clips import Clips
 from hgr_jax.data.task import Task
 from hgr_jax.errors import HgrError
@@ -31,7 +31,7 @@ class E2eet(ClassifierMethod):
     """`config.encoder` names any encoder. Or override `make_encoder`, and clear `config.weights`."""
 
     adjustable = ("fusion",)
-    added = own_parts()
+    added = own_parts() | rejection(False)
 
     def __init__(self, config: ConfigDict, task: Task) -> None:
         super().__init__(config, task)
@@ -62,7 +62,7 @@ class E2eet(ClassifierMethod):
             nn.meta.unbox(self.network(self.config.fusions).init(key, jnp.zeros((1, views, size, size, 3))))
         )
         variables["params"] |= {"log_variances": jnp.zeros(views + len(self.learned_fusions))}
-        return variables
+        return variables | self.unfitted()
 
     def pretrained_sources(self) -> dict[str, str]:
         """The default weights are a ResNet's, so a user's own encoder starts at random."""

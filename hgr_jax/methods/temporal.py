@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from hgr_jax.config import own_parts
+from hgr_jax.config import own_parts, rejection
 from hgr_jax.errors import HgrError
 from hgr_jax.methods.base import Variables, brief
 from hgr_jax.methods.classifier import ClipTraining
@@ -17,7 +17,7 @@ from hgr_jax.ops import invariants
 
 
 class Temporal(ClipTraining):
-    added = own_parts()
+    added = own_parts() | rejection(False)
 
     @functools.cached_property
     def network(self) -> Branches:

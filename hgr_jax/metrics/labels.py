@@ -47,6 +47,22 @@ def score_labels(truth: Sequence[str], predictions: Sequence[str], labels: Seque
     }
 
 
+def score_rejection(known: ArrayLike, correct: ArrayLike, others: ArrayLike) -> dict[str, Any]:
+    """Scores the answer `unknown`.
+
+    Args:
+        known: For each clip of the model's own labels, whether it was accepted.
+        correct: For each of those, whether its likeliest label is right.
+        others: For each clip of a label that the model lacks, whether it was accepted.
+
+    >>> score_rejection([True, True, True, False], [True, True, True, False], [False, True])
+    {'accepted': 0.75, 'accepted_accuracy': 1.0, 'rejected': 0.5, 'others': 2}
+    """
+    known, correct, others = (np.asarray(flags, bool) for flags in (known, correct, others))
+    shares = {"accepted": known, "accepted_accuracy": correct[known], "rejected": ~others}
+    return {key: float(flags.mean()) if flags.size else None for key, flags in shares.items()} | {"others": others.size}
+
+
 def calibration_error(scores: ArrayLike, correct: ArrayLike, *, bins: int = 10) -> float | None:
     """The expected calibration error: the gap between confidence and accuracy, averaged over bins of equal width.
 

@@ -137,9 +137,11 @@ class Trainer:
         with stopping.deferred():
             state = self.run_steps(run, state)
         variables = jax.device_get(state.ema or state.best or state.variables)
+        spread = functools.partial(hosts.spread, devices=list(self.mesh.devices))
         if phase.finish:
-            spread = functools.partial(hosts.spread, devices=list(self.mesh.devices))
             variables = phase.finish(variables, self.train, self.validation, spread)
+        if progress.phase + 1 == sum(not each.learns_from_validation for each in self.phases):
+            variables = self.method.conclude(variables, self.train, self.validation, spread)
         return variables
 
     def run_steps(self, run: CompiledPhase, state: TrainState) -> TrainState:

@@ -133,7 +133,7 @@ export interface Detector extends BaseModel {
 
 export interface Classifier extends BaseModel {
   readonly kind: "classifier";
-  /** Labels one clip of evenly spaced frames. A clip with no tracked frame is refused. */
+  /** Labels one clip of evenly spaced frames, perhaps as `unknown`. A clip with no tracked frame is refused. */
   classify(frames: ArrayLike<Frame>, options?: FrameOptions): Promise<Prediction>;
 }
 

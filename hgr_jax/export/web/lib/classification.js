@@ -9,7 +9,6 @@ import { sideBySide } from "./hands.js";
 import { evenly, KEPT, lastOf, LONGEST, Segmenter, Trail, WayBack } from "./segments.js";
 
 const MOST_FRAMES = 256; // Of a clip.
-const NO_GESTURE = ["background"];
 
 export class Classification {
   #network;
@@ -105,7 +104,8 @@ export class Classification {
       evenly(segment, Math.min(count, MOST_FRAMES)),
       this.#adapters[side],
     );
-    if (NO_GESTURE.includes(label) || score < this.#minScore) return null;
+    const rejected = label === "unknown" && !this.#network.description.labels.includes(label);
+    if (rejected || label === "background" || score < this.#minScore) return null;
     return { label, start: first.number, end: last.number + 1, score, side };
   }
 }

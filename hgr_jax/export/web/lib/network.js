@@ -41,8 +41,9 @@ export class Network {
     for (let at = 0; at < frames.length; at++) clip.set(adapter.convert(frames[at]), at * size);
     const length = new Tensor(Int32Array.of(frames.length), []);
     const out = await this.#session.run({ frames: new Tensor(clip, [rows, ...this.shape]), length });
-    if (out.label.data[0] < 0) throw new Error("The clip has no tracked frame, so it cannot be labelled.");
-    return { label: adapter.labels[out.label.data[0]], score: out.score.data[0] };
+    const [label] = out.label.data;
+    if (label === -1) throw new Error("The clip has no tracked frame, so it cannot be labelled.");
+    return { label: label < 0 ? "unknown" : adapter.labels[label], score: out.score.data[0] };
   }
 
   /** @returns {Promise<void>} */
