@@ -193,7 +193,7 @@ def _by_name(names: tuple[str, ...], skeleton: Skeleton) -> Hands:
         else:
             continue
         groups["_".join(rest)].append((rank, at))
-    whole = {
+    whole: Hands = {
         group: np.array([at for _, at in sorted(found)])
         for group, found in groups.items()
         if len(found) == len(dict(found)) == len(own) and min(found)[0] >= 0
