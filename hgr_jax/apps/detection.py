@@ -95,7 +95,8 @@ class Detection:
                 if not (free := self._lane_of(None)):
                     self._lanes.append(free := _Lane(self._detector, early=self._early))
                 free.hand = hand
-        return [each for lane in self._lanes for each in lane.push(lane.hand and frames[lane.hand], number, time)]
+        own = {lane: frames[lane.hand] if lane.hand else None for lane in self._lanes}
+        return [each for lane, frame in own.items() for each in lane.push(frame, number, time)]
 
     def flush(self) -> list[Gesture]:
         return [each for lane in self._lanes for each in lane.flush()]

@@ -72,7 +72,7 @@ class Method(abc.ABC):
     example: ClassVar[type]
     """What it learns from and is scored on: `Recording`, `Clip` or `Picture`."""
 
-    adjustable: tuple[str, ...] | None = None
+    adjustable: ClassVar[tuple[str, ...] | None] = None
     """Its own config keys that may change once it is trained. None allows every one that is no recipe."""
 
     added: ClassVar[Mapping[str, Any]] = {}

@@ -36,7 +36,7 @@ class ClassifierMethod(Method):
         super().__init__(config, task)
         if config.get("reject"):
             self.require("reject_share", 0, 1)
-            self.adjustable = self.adjustable and (*self.adjustable, "reject_share")
+            self.adjustable = self.adjustable and (*self.adjustable, "reject_share")  # type: ignore[misc]
 
     def batch(self, clips: Sequence[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
         """The frames and lengths that `apply` takes, for several clips at once."""
@@ -81,7 +81,7 @@ class ClassifierMethod(Method):
             return variables
         train, validation = (_some([clip for clip in side if clip.label is not None]) for side in (train, validation))
         function = functools.partial(_outlines, skeleton=self.task.skeleton)
-        outlines = np.float64(spread(lambda clips: in_batches(function, _frames(clips)), [*train, *validation]))
+        outlines = np.array(spread(lambda clips: in_batches(function, _frames(clips)), [*train, *validation]), float)
         seen, unseen = np.split(outlines, [len(train)])
         fitted = fit_classes(Familiarity(**variables["familiarity"]), seen, self._classes(train))
         logits, classes = self.logits_and_classes(variables, validation, spread)
@@ -91,7 +91,7 @@ class ClassifierMethod(Method):
 
     def logits_and_classes(self, variables: Variables, clips: Sequence[Clip], spread: Spread) -> tuple[np.ndarray, ...]:
         apply = functools.partial(self._apply_to_batch, variables)
-        return np.float32(spread(lambda share: in_batches(apply, _frames(share)), clips)), self._classes(clips)
+        return np.array(spread(lambda share: in_batches(apply, _frames(share)), clips)), self._classes(clips)
 
     @functools.cached_property
     def _apply_to_batch(self) -> Callable[..., jax.Array]:

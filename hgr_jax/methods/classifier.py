@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -28,7 +28,7 @@ from hgr_jax.ops.resample import fill_parts, interpolate
 class ClipModel(ClassifierMethod):
     """What runs: a clip is resampled, turned into features and read by the network, once for each of its trims."""
 
-    adjustable = ("trims",)
+    adjustable: ClassVar[tuple[str, ...]] = ("trims",)
     added = rejection(False)
     tuned = ("calibration", *ClassifierMethod.tuned)
 

@@ -95,7 +95,7 @@ def fit_classes(blank: Familiarity, outlines: np.ndarray, labels: np.ndarray) ->
 
 def fit_limits(fitted: Familiarity, logits: np.ndarray, outlines: np.ndarray, right: np.ndarray) -> Familiarity:
     """Sets the weights and the limits on clips that the network has not learned from. `right` marks its hits."""
-    evidence = np.asarray(fitted.evidence(logits, outlines), float)  # type: ignore[arg-type]
+    evidence = np.asarray(fitted.evidence(logits, outlines)).astype(float)  # type: ignore[arg-type]
     weights = np.array([_CONFIDENCE_WEIGHT, -1]) / np.maximum(evidence.std(0), 1e-2)
     scores, shares = evidence @ weights, np.linspace(0, 1, 101).clip(0.005, 0.995)
     # A few clips show little of the tail. There the tolerance limit of a normal distribution is the lower one.

@@ -102,8 +102,8 @@ def _fill_gaps(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, skel
             low, high = (values.take(index, 0, mode="clip")[:, joints] for index in (before, after))
             seen = (has_before | has_after)[:, None, None]
             low, high = np.where(seen, low, 0), np.where(seen, high, 0)
-            weight = np.float32((lost - before) / np.maximum(after - before, 1))[:, None, None]
-            values[np.ix_(lost, part)] = low + weight * (high - low)
+            weight = ((lost - before) / np.maximum(after - before, 1)).astype(np.float32)[:, None, None]
+            values[np.ix_(lost, np.array(part))] = low + weight * (high - low)
 
 
 def in_batches(function: Callable[..., Any], clips: Sequence[np.ndarray], pad: Callable[..., Any] = pad_clips) -> list:
@@ -121,4 +121,4 @@ def in_batches(function: Callable[..., Any], clips: Sequence[np.ndarray], pad: C
             outputs = outputs or [np.empty((len(clips), *leaf.shape[1:]), leaf.dtype) for leaf in leaves]
             for output, leaf in zip(outputs, leaves, strict=True):
                 output[batch] = leaf[: len(batch)]
-    return [structure.unflatten([output[index] for output in outputs]) for index in range(len(clips))]
+    return [jax.tree.unflatten(structure, [output[index] for output in outputs]) for index in range(len(clips))]
