@@ -15,6 +15,8 @@ def get_config():
     config.width = 80
     config.layers = 3
     config.dropout = 0.1
+    config.keeps_classes = False  # Whether fine-tuning this model keeps its classes, unless told otherwise.
+    config.additions = ()  # Fine-tuning writes here which classes it has added.
     config.lags = (0.04, 0.16)  # Motion is measured over each of these.
     config.delay = 0.2  # A frame is labelled this long after it came.
     config.verdict = 0.4  # For this long after its end, the verdict head names a gesture.
@@ -27,6 +29,7 @@ def get_config():
     config.samples.way_back = (0.08, 0.9)  # after this time for the way back.
     config.samples.returns = 0.5  # Of those, the share that end with the way back.
     config.samples.pauses = 0.21  # The share that are busy pauses.
+    config.samples.visits = 0.12  # The share in which the hand rises into view, performs at once and sinks.
     config.samples.near_gestures = 0.8  # Of the rest, the share drawn around gestures, each gesture alike.
     config.smoothing = 0.02  # Of the labels.
 

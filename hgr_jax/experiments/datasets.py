@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from hgr_jax import storage, trees
 from hgr_jax.config import FOLDER, choose
-from hgr_jax.data import benchmarks, simulator, sources, splits
+from hgr_jax.data import benchmarks, simulator, sources, splits, webcam
 from hgr_jax.data.feed.blocks import cut
 from hgr_jax.data.folders import load_folder
 from hgr_jax.data.joining import join_any
@@ -22,13 +22,18 @@ from hgr_jax.methods.base import Method
 from hgr_jax.skeletons import get_skeleton
 from hgr_jax.training import hosts
 
-SIMULATED = {"simulated": simulator.simulated_recordings, "simulated_clips": simulator.simulated_clips}
+SIMULATED = {
+    "simulated": simulator.simulated_recordings,
+    "simulated_clips": simulator.simulated_clips,
+    "simulated_natural": simulator.natural_recordings,
+}
+WEBCAM = "webcam"
 
 
 def source_of(config: ConfigDict) -> str:
     """A config for synthetic hands that is given `data` reads the user's own folder."""
-    choose("dataset", config.dataset or FOLDER, dict.fromkeys([*benchmarks.BENCHMARKS, *SIMULATED, FOLDER]))
-    return FOLDER if config.data and config.dataset not in benchmarks.BENCHMARKS else config.dataset
+    choose("dataset", config.dataset or FOLDER, dict.fromkeys([*benchmarks.BENCHMARKS, *SIMULATED, WEBCAM, FOLDER]))
+    return FOLDER if config.data and config.dataset not in (*benchmarks.BENCHMARKS, WEBCAM) else config.dataset
 
 
 def read_dataset(config: ConfigDict, like: Task | None = None) -> Dataset:
@@ -36,15 +41,18 @@ def read_dataset(config: ConfigDict, like: Task | None = None) -> Dataset:
     name = source_of(config)
     if name in SIMULATED:
         return SIMULATED[name](config.skeleton or "mediapipe", fps=config.fps or 30.0)
-    if name not in benchmarks.BENCHMARKS and not config.data:
+    if name not in (*benchmarks.BENCHMARKS, WEBCAM) and not config.data:
         raise HgrError("Name the folder of clips or annotated recordings with --data.")
     with storage.fetched(config.data) as path:
-        if name not in benchmarks.BENCHMARKS:
+        if name == WEBCAM:
+            dataset = webcam.webcam_recordings(webcam.read_cued_streams(path) if config.data else ())
+        elif name in benchmarks.BENCHMARKS:
+            dataset = benchmarks.load_benchmark(name, path if config.data else None)
+        else:
             usual: dict[str, Any] = {"usual_skeleton": like.skeleton, "usual_fps": like.fps} if like else {}
             skeleton = get_skeleton(config.skeleton) if config.skeleton else None
             copy_of = config.data if storage.is_remote(config.data) else None
             return load_folder(path, skeleton, config.fps or None, hand=config.hand, copy_of=copy_of, **usual)
-        dataset = benchmarks.load_benchmark(name, path if config.data else None)
     if config.skeleton not in ("", dataset.skeleton.name) or config.fps not in (0, dataset.fps):
         raise HgrError(f"{name} has {dataset.skeleton.name} skeletons at {dataset.fps:g} fps. Leave out those options.")
     return dataset
@@ -155,6 +163,7 @@ def caveats(config: ConfigDict, dataset: Dataset, kind: type, folds: int) -> str
     """What a reader must know before trusting this run's scores."""
     notes = {
         "The data is synthetic.": config.dataset in SIMULATED,
+        "The scores are of simulated people alone.": config.dataset == WEBCAM,
         "The streams were joined from clips, so expect lower scores on real ones.": kind is Recording
         and isinstance(dataset.train[0], Clip),
         f"This is test fold {config.test_fold} of folds 0 to {folds - 1}, not the result of the protocol. "

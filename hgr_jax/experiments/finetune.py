@@ -16,6 +16,7 @@ from hgr_jax.data.splits import labels_of
 from hgr_jax.data.types import Dataset, Picture, Recording
 from hgr_jax.errors import HgrError
 from hgr_jax.experiments import datasets
+from hgr_jax.experiments.keeping import with_old_classes
 from hgr_jax.experiments.train import train
 from hgr_jax.inference import saved
 from hgr_jax.labels import BACKGROUND, listed
@@ -35,6 +36,7 @@ def finetune(
     *,
     skeleton: str | Skeleton | None = None,
     fps: float | None = None,
+    keep: bool | None = None,
     overrides: Mapping[str, Any] | None = None,
     method: type[Method] | None = None,
     allow_import: Collection[str] = (),
@@ -47,6 +49,8 @@ def finetune(
         data: A folder or an archive, or a `Dataset`.
         skeleton: That of the folder's files, if neither the model nor `dataset.json` has it.
         fps: The same for their frame rate.
+        keep: Whether the model's own classes stay, with no examples of them. By default those of `webcam`, and of a
+            model that was made with `keep`, stay.
         overrides: Config values by dotted key. They come after the method's own short recipe.
         method: As for `load`, and so is `allow_import`, which must also allow the model's loss and optimizer.
     """
@@ -63,7 +67,12 @@ def finetune(
         place["hand"] = overrides.get("hand", "left" if source.config.hand == "left" else "right")
         data = datasets.read_dataset(complete(base_config(""), **place), old)
     datasets.check(data := datasets.indexed(source.config, data))
-    values = _short_recipe(source.method, data)
+    if source.method.keeps_classes if keep is None else keep:
+        data, taught = with_old_classes(old, data)
+        recipe = source.method.extension(taught) | {"hand": source.config.hand}
+    else:
+        recipe = source.method.finetuning()
+    values = _for_new_data(source.method, data) | recipe
     stored = flatten(source.config) | values
     own = [key for key in stored if parts.is_part(key, stored[key]) and key not in (*parts.RUNNING, *overrides)]
     try:
@@ -74,7 +83,7 @@ def finetune(
     replaced = tuple(f"{key}_args." for key in (*values, *overrides) if key.endswith(".schedule"))
     kept = {key: value for key, value in flatten(source.config).items() if not key.startswith(replaced)}
     config = override(override(from_flat(kept), values), overrides)
-    if _shapes(kind(config, old)) != _shapes(source.method):
+    if _shapes(kind(override(from_flat(kept), overrides), old)) != _shapes(source.method):
         raise HgrError(f"A fine-tuned model has the sizes of {model}. Leave those config keys as they were trained.")
     if lost := [label for label in old.labels if label not in {*data.labels, *(data.coarse or ())}]:
         _log.info("The new model will not know %s: the data has no example.", listed(lost))
@@ -88,8 +97,8 @@ def _shapes(method: Method) -> dict[str, tuple[int, ...]]:
     return {name: leaf.shape for name, leaf in trees.named(jax.eval_shape(method.init, jax.random.key(0))).items()}
 
 
-def _short_recipe(source: Method, data: Dataset) -> dict[str, Any]:
-    """The values that drop what belonged to the source's data, and give a few hundred gentle steps."""
+def _for_new_data(source: Method, data: Dataset) -> dict[str, Any]:
+    """The values that drop what belonged to the source's data."""
     config = source.config
     values = base_config(config.method).to_dict()
     # A model for both hands learns its new classes from the one that was recorded.
@@ -97,4 +106,4 @@ def _short_recipe(source: Method, data: Dataset) -> dict[str, Any]:
     counts = collections.Counter(label for example in data.train for label in labels_of(example) if label != BACKGROUND)
     if min(counts.values(), default=0) < _FEWEST_TO_VALIDATE or len(data.train) < _FEWEST_TO_VALIDATE:
         values["validation_fraction"] = 0.0
-    return values | source.finetuning()
+    return values

@@ -20,6 +20,7 @@ from hgr_jax.data.task import make_task
 from hgr_jax.data.types import Dataset, Examples, Picture, Recording
 from hgr_jax.errors import HgrError
 from hgr_jax.experiments import datasets
+from hgr_jax.experiments.keeping import extended_task, rehearsal
 from hgr_jax.experiments.transfer import carry_over
 from hgr_jax.inference import saved
 from hgr_jax.inference.classifier import Classifier
@@ -78,6 +79,10 @@ class Plan:
             source = start.method.task
             task = dataclasses.replace(task, seen_before=tuple(sorted({*source.seen, *source.seen_before})))
         self.method = kind(config, task)
+        if self.method.extends:
+            if not isinstance(start, Detector):
+                raise HgrError("This config adds classes to a trained detector. Use `hgr finetune` with that detector.")
+            self.method = kind(config, extended_task(start.method.task, task, self.dataset))
         self.splits = datasets.split_examples(self.method, config, self.dataset)
         self.note = datasets.caveats(config, self.dataset, kind.example, folds)
         self.examples = functools.cache(self._examples)  # Joining clips is slow, and a finished run may not need it.
@@ -93,7 +98,10 @@ class Plan:
             parts.resolve(f"{phase.name}.schedule", phase.recipe.schedule, SCHEDULES)
 
     def _examples(self, split: str) -> Examples:
-        return datasets.as_kind(self.method.example, self.splits[split], self.dataset)
+        examples = datasets.as_kind(self.method.example, self.splits[split], self.dataset)
+        if split == "train" and self.method.extends and isinstance(self.start, Detector):
+            return [*examples, *rehearsal(self.start)]
+        return examples
 
     def fit(self, callbacks: Sequence[Callback], **options: Any) -> tuple[Variables, dict[str, Any]]:
         """The trained variables and a summary. `options` are the `Trainer`'s."""
@@ -112,7 +120,7 @@ class Plan:
     def _first_weights(self, random: Variables) -> Variables:
         if self.start is None:
             return self.method.warm_start(random, read_pretrained)
-        return carry_over(self.start.method, self.start.variables, self.method.task, random)
+        return carry_over(self.start.method, self.start.variables, self.method.task, random, extend=self.method.extends)
 
 
 def agreed(make: Callable[[], Plan]) -> Plan:

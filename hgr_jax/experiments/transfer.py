@@ -11,10 +11,11 @@ from hgr_jax.errors import HgrError
 from hgr_jax.methods.base import Method, Variables
 
 
-def carry_over(source: Method, learned: Variables, task: Task, fresh: Variables) -> Variables:
+def carry_over(source: Method, learned: Variables, task: Task, fresh: Variables, *, extend: bool = False) -> Variables:
     """`fresh` variables for `task`, with each that `source` has under the same name, but for classes that are gone.
 
-    A label that the source answered for several of its classes starts from their mean.
+    A label that the source answered for several of its classes starts from their mean. To `extend` a detector, a new
+    label starts as "no gesture" does, and what was fitted after training stays too.
     """
     old = source.task
     # An output layer is whatever grows with one more class: by one row, or by one for each of its heads.
@@ -24,7 +25,7 @@ def carry_over(source: Method, learned: Variables, task: Task, fresh: Variables)
         shapes = trees.named(jax.eval_shape(probe.init, jax.random.key(0)))
     except HgrError as error:
         raise HgrError("To learn other classes, the network must take `num_classes`, and not fix it.") from error
-    origins = [_origins(label, old) for label in task.classes]
+    origins = [_origins(label, old) or [len(old.classes)] * extend for label in task.classes]
 
     def carry(name: str, before: np.ndarray, new: np.ndarray) -> np.ndarray:
         growth = np.subtract(shapes[name].shape, before.shape)
@@ -43,7 +44,7 @@ def carry_over(source: Method, learned: Variables, task: Task, fresh: Variables)
                 result[row] = rows[origin].mean(0)
         return np.moveaxis(np.concatenate(result.swapaxes(0, 1)), 0, axis)
 
-    known = trees.named(trees.to_host({name: learned[name] for name in learned if name not in source.tuned}))
+    known = trees.named(trees.to_host({name: learned[name] for name in learned if extend or name not in source.tuned}))
     arrays = trees.named(trees.to_host(fresh))
     if not (shared := sorted(known.keys() & arrays.keys())):
         raise HgrError(f"The model to start from has no weights of the new one's names, such as {max(arrays)}.")

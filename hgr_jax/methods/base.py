@@ -149,6 +149,23 @@ class Method(abc.ABC):
         """Config values for a brief run that starts from trained weights."""
         return {}
 
+    def extension(self, classes: Sequence[int]) -> dict[str, Any]:
+        """The same for a run that learns these classes, by their numbers, and keeps all others with no examples."""
+        raise HgrError(
+            "Only a streaming detector of release 0.3 or later keeps its classes without examples of them. "
+            "Add a few clips of each class that should stay."
+        )
+
+    @property
+    def extends(self) -> bool:
+        """Whether the config has the values of `extension`."""
+        return False
+
+    @property
+    def keeps_classes(self) -> bool:
+        """Whether fine-tuning uses `extension` by default."""
+        return False
+
     def pretrained_sources(self) -> dict[str, str]:
         """For each config key that names pretrained weights, the hub id or the path that it stands for."""
         return {}

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from hgr_jax.data.simulator import idle
+from hgr_jax.data.simulator import idle, natural
 from hgr_jax.data.simulator.gestures import GESTURES, LABELS
 from hgr_jax.data.simulator.hand import POSE, joint_positions
 from hgr_jax.data.simulator.motion import Move, after, duration, frame_at, play
@@ -21,6 +21,7 @@ from hgr_jax.skeletons import Skeleton, get_skeleton
 _GESTURES_PER_RECORDING = 8
 _SHORTEST_GAP = 0.7
 _LONGEST_CLIP_PADDING = 0.25
+_MOST = 1_000_000  # Examples in a split.
 
 _Example = TypeVar("_Example", Recording, Clip)
 
@@ -106,6 +107,37 @@ def simulate_idle(
     return sensor.film(rng, sitting, state, moves, range(round(seconds * fps)))
 
 
+def simulate_natural(
+    seed: int,
+    skeleton: str | Skeleton = "mediapipe",
+    *,
+    fps: float = 30.0,
+    seconds: float = 30.0,
+    labels: Sequence[str] = LABELS,
+    hand: str | None = None,
+) -> Recording:
+    """A stream as people really make them before a webcam, of at least `seconds`. `labels` may be empty."""
+    _check_range("seconds", seconds, 1, 3600)
+    _check_labels(labels or LABELS)
+    _check_seed(seed)
+    sensor, rng = _Sensor(get_skeleton(skeleton), fps), np.random.default_rng([seed, 1])
+    sitting = natural.random_person(rng, None if hand is None else side_of(hand))
+    script = natural.write_script(rng, sitting, labels, seconds)
+    return Recording(f"natural_{seed}", *natural.film(rng, sitting, script, sensor.skeleton, fps), f"person_{seed}")
+
+
+def natural_recordings(
+    skeleton: str | Skeleton = "mediapipe", *, train: int = 1500, test: int = 60, fps: float = 30.0, seed: int = 0
+) -> Dataset:
+    """Recordings of `simulate_natural`, each by another person."""
+    _check_counts(seed, train, test)
+    splits = (
+        tuple(simulate_natural((2 * seed + split) * _MOST + number, skeleton, fps=fps) for number in range(count))
+        for split, count in enumerate((train, test))
+    )
+    return Dataset("simulated_natural", get_skeleton(skeleton), fps, LABELS, next(splits), next(splits))
+
+
 def simulated_recordings(
     skeleton: str | Skeleton = "mediapipe", *, train: int = 160, test: int = 30, fps: float = 30.0, seed: int = 0
 ) -> Dataset:
@@ -140,9 +172,7 @@ def _splits(
     gestures: int,
 ) -> tuple[tuple[_Example, ...], tuple[_Example, ...]]:
     """Examples of that many gestures each. A subject makes as few as it takes to use all labels equally."""
-    _check_seed(seed)
-    _check_range("train", train, 0, 1_000_000)
-    _check_range("test", test, 0, 1_000_000)
+    _check_counts(seed, train, test)
     per_subject = math.lcm(gestures, len(LABELS)) // gestures
 
     def split(key: int, name: str, count: int) -> tuple[_Example, ...]:
@@ -210,6 +240,12 @@ def _check_labels(labels: Sequence[str]) -> None:
     if unknown or not labels:
         fault = f"has no gesture named {unknown[0]!r}" if unknown else "needs at least one label"
         raise HgrError(f"The simulator {fault}. Choose from: {', '.join(LABELS)}.")
+
+
+def _check_counts(seed: int, train: int, test: int) -> None:
+    _check_seed(seed)
+    _check_range("train", train, 0, _MOST)
+    _check_range("test", test, 0, _MOST)
 
 
 def _check_seed(seed: int) -> None:

@@ -13,7 +13,7 @@ from hgr_jax.data.simulator.motion import Move, after, change_of, duration
 from hgr_jax.data.simulator.subjects import Sitting, sided
 
 # A minimum-jerk move covers under 1% of its way in the first tenth of its time, which no one could see or label.
-_UNSEEN = 0.1
+UNSEEN = 0.1
 
 # Hand lengths a second, well above those of idle moves.
 _SLOWEST_SWIPE = 1.8
@@ -33,7 +33,7 @@ class Performance:
     preparation: list[Move]
     core: list[Move]
     recovery: list[Move]
-    margin: float = _UNSEEN
+    margin: float = UNSEEN
 
     @property
     def moves(self) -> list[Move]:
@@ -104,7 +104,7 @@ def _swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, sta
     bow[axis] = 0
     flutter = 0.7 * loose * rng.random() ** 2 * (poses.swept_pose(rng) - start[POSE])
     arc = change_of(POSITION, bow) + change_of(POSE, flutter)
-    stroke = Move(seconds / (1 - 2 * _UNSEEN), change, lambda progress: np.sin(np.pi * progress) * arc)
+    stroke = Move(seconds / (1 - 2 * UNSEEN), change, lambda progress: np.sin(np.pi * progress) * arc)
 
     preparation = [casual_move(rng, sitting, start - state), *_hesitation(rng)] if winds_up else []
     relax = Move(rng.uniform(0.3, 0.6), change_of(POSE, -change[POSE]), blend=0.5)

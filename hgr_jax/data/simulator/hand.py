@@ -51,6 +51,11 @@ class Hand:
     bones: np.ndarray
 
     @property
+    def palm(self) -> float:
+        """From the wrist to the middle knuckle."""
+        return float(self.bases[2, 1])
+
+    @property
     def length(self) -> float:
         """From the wrist to the tip of the middle finger."""
         return float(self.bases[2, 1] + self.bones[2].sum())

@@ -29,7 +29,7 @@ def casual_move(rng: np.random.Generator, sitting: Sitting, change: np.ndarray) 
     """Makes a change slowly enough that it is no gesture, on a slightly bent path."""
     metres = float(np.linalg.norm(change[POSITION]))
     seconds = max(
-        metres / sitting.subject.hand.length / rng.uniform(*_SPEEDS),
+        metres / sitting.subject.hand.length / rng.uniform(*_SPEEDS) / sitting.haste,
         np.abs(change[ANGLES]).max() / rng.uniform(*_TURN_RATES),
         rng.uniform(0.35, 0.7),
     )

@@ -72,6 +72,10 @@ def minimum_jerk(phase: np.ndarray) -> np.ndarray:
     return phase * phase * phase * (10 + phase * (6 * phase - 15))
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
 def smooth_noise(rng: np.random.Generator, frames: int, period: float, channels: int) -> np.ndarray:
     """`[frames, channels]` of noise that glides to a new standard normal value every `period` frames."""
     place = np.arange(frames) / period + rng.random()

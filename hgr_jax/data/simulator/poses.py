@@ -1,6 +1,7 @@
 """Finger poses, as the `POSE` part of a state."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def _pose(*fingers: tuple[int, int, int, int]) -> np.ndarray:
@@ -11,6 +12,7 @@ _CURLED = (0, 80, 100, 55)
 _STRAIGHT = (0, 3, 4, 3)
 _THUMB_IN = (14, 36, 48, 45)
 _THUMB_OUT = (58, 8, -5, -12)
+THUMB_BESIDE = (26, 22, 28, 25)
 
 FLAT = _pose((24, 10, 15, 5), (-1, 2, 3, 2), (0, 2, 3, 2), (1, 2, 3, 2), (3, 2, 3, 2))
 SPREAD = _pose((55, 10, 5, -5), (14, 0, 2, 2), (1, 0, 2, 2), (-11, 0, 2, 2), (-26, 0, 2, 2))
@@ -39,6 +41,11 @@ def varied(rng: np.random.Generator, pose: np.ndarray) -> np.ndarray:
     return pose + LOOSENESS * rng.standard_normal(pose.shape)
 
 
+def with_curls(pose: np.ndarray, curls: ArrayLike) -> np.ndarray:
+    """Each finger that share of the way from `pose` to a fist."""
+    return pose + np.repeat(curls, 4) * (HELD["Fist"] - pose)
+
+
 def open_pose(rng: np.random.Generator) -> np.ndarray:
     """Anything from a flat hand to a spread one."""
     return varied(rng, FLAT + rng.beta(0.6, 0.6) * (SPREAD - FLAT))
@@ -52,6 +59,4 @@ def idle_pose(rng: np.random.Generator) -> np.ndarray:
 
 def swept_pose(rng: np.random.Generator) -> np.ndarray:
     """What a fast stroke makes of a hand. Fingers curl, together or singly, and a tracker guesses at blurred ones."""
-    pose = idle_pose(rng)
-    curl = np.repeat(np.clip(rng.normal(rng.uniform(-0.2, 0.7), 0.25, 5), 0, 1), 4)
-    return pose + curl * (HELD["Fist"] - pose)
+    return with_curls(idle_pose(rng), np.clip(rng.normal(rng.uniform(-0.2, 0.7), 0.25, 5), 0, 1))

@@ -45,10 +45,19 @@ def observe(
     return frames
 
 
+def _names(skeleton: Skeleton) -> tuple[list[str], bool]:
+    """The joints' names without a side, and whether they had one."""
+    two_handed = {joint.partition("_")[0] for joint in skeleton.joints} == set(_SIDES)
+    return [joint.partition("_")[2] if two_handed else joint for joint in skeleton.joints], two_handed
+
+
+def can_simulate(skeleton: Skeleton) -> bool:
+    return set(_names(skeleton)[0]) <= set(JOINTS)
+
+
 def _match(skeleton: Skeleton, side: int) -> tuple[list[int], list[int]]:
     """The skeleton's joints that belong to the performing hand, and the place of each in `JOINTS`."""
-    two_handed = {joint.partition("_")[0] for joint in skeleton.joints} == set(_SIDES)
-    names = [joint.partition("_")[2] if two_handed else joint for joint in skeleton.joints]
+    names, two_handed = _names(skeleton)
     if unknown := [joint for joint, name in zip(skeleton.joints, names, strict=True) if name not in JOINTS]:
         raise HgrError(
             f"The simulator makes hands only, and skeleton {skeleton.name!r} has a joint named {unknown[0]!r}. "

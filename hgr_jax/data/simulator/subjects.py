@@ -37,12 +37,14 @@ class Sitting:
         distance: Metres from the sensor to the centre of their movements.
         rest: The `ANGLES` that their hand keeps coming back to.
         sway: Multiplies their involuntary movement.
+        haste: Multiplies the speed at which they carry the hand from one place to another.
     """
 
     subject: Subject
     distance: float
     rest: np.ndarray
     sway: float
+    haste: float = 1.0
 
     @property
     def reach(self) -> float:

@@ -27,6 +27,15 @@ _REPLAYS = ((1.0, (0, 0, 0)), (0.8, (10, -15, 10)), (1.25, (-10, 15, -10)), (1.1
 _GROUP = 32_768  # About this many frames are replayed at a time, on one device.
 
 
+def shortest_event(recordings: Sequence[Recording]) -> Any:
+    """The frames that a briefer event is widened to: most gestures are longer, and hardly any is half as long.
+
+    The heads find the quick middle of a brief gesture, and an annotation has its slow start too.
+    """
+    lengths = [event.end - event.start for recording in recordings for event in recording.events]
+    return np.float32(min(1.8 * np.percentile(lengths, 2), np.percentile(lengths, 25)))
+
+
 def calibrate(
     detect: Callable[[jax.Array, jax.Array], Output],
     pack: Callable[[Sequence[Recording]], Timeline],

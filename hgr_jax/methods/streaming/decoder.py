@@ -23,6 +23,7 @@ _FADE_SECONDS = (0.6, 0.1)  # Within a segment, a verdict and its bounds were pr
 _MEMORY_SECONDS = 2.0  # The `now` head speaks before a segment opens. Until then its word fades this slowly.
 _OTHER = 0.15  # With less than this share of a gesture's probability, a segment's class has given way to another,
 _SETTLED_SECONDS = 0.1  # once the segment is this old.
+_EARLIER = 0.8  # Of the frames that an event lacks, this share goes before it.
 _SURE = 0.01  # No head counts as surer than this from 0 or 1.
 
 
@@ -60,12 +61,12 @@ def start_decoder(num_classes: int) -> Decoder:
 
 
 def uncalibrated() -> dict[str, jax.Array]:
-    """The line that takes the mean logit of the heads' peaks to that of an event's score."""
-    return {"slope": jnp.float32(1), "bias": jnp.float32(0)}
+    """What is fitted after training: the line from the heads' peaks to the score, and an event's fewest frames."""
+    return {"slope": jnp.float32(1), "bias": jnp.float32(0), "shortest": jnp.float32(1)}
 
 
 def step(
-    line: dict[str, jax.Array],
+    fitted: dict[str, jax.Array],
     decoder: Decoder,
     heads: Heads,
     time: jax.Array,
@@ -92,11 +93,14 @@ def step(
     verdicts = jnp.where(brief & ~stop, segment.verdict, segment.peak)
     peaks = jnp.clip(jnp.stack([segment.peak, segment.now, verdicts])[:, label], _SURE, 1 - _SURE)
     start, end = _bounds(segment, time, jnp.minimum(segment.verdict[label], 0.5) * brief)
+    lacking = jnp.maximum(fitted["shortest"] - (end - start), 0)
+    start -= jnp.floor(_EARLIER * lacking + 0.5).astype(jnp.int32)
+    end += jnp.floor((1 - _EARLIER) * lacking + 0.5).astype(jnp.int32)
     output = Output(
         label=jnp.where(closed, label, NO_LABEL),
         start=jnp.maximum(start, since),
         end=end,
-        score=jax.nn.sigmoid(line["slope"] * jnp.log(peaks / (1 - peaks)).mean() + line["bias"]),
+        score=jax.nn.sigmoid(fitted["slope"] * jnp.log(peaks / (1 - peaks)).mean() + fitted["bias"]),
         current=jnp.where(segment.open & ~closed, label, NO_LABEL),
     )
     since = jnp.where(closed, segment.start + length // 2, since)

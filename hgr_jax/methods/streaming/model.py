@@ -37,7 +37,7 @@ class Memory(NamedTuple):
 
 class StreamingModel(DetectorMethod):
     adjustable = ("threshold", "early_threshold", "patience")
-    added = own_parts("network") | {"early_threshold": 0.85}
+    added = own_parts("network") | {"early_threshold": 0.85, "keeps_classes": False, "additions": ()}
     answers_early = True
     tuned = ("decoder",)
 
@@ -61,7 +61,8 @@ class StreamingModel(DetectorMethod):
             }
             maker = parts.resolve("network", config.network)
             body = build_network("network", maker, arguments(config, "network"), **offered)
-        return StreamingNetwork(self.background + 1, config.width, config.layers, config.dropout, body, self.is_older)
+        sizes = self.background + 1, config.width, config.layers, config.dropout
+        return StreamingNetwork(*sizes, body, self.is_older, config.additions)
 
     def to_frames(self, seconds: float) -> int:
         return max(round(seconds * self.task.fps), 1)
@@ -125,7 +126,7 @@ class StreamingModel(DetectorMethod):
 
     def init_context(self) -> Context:
         recent = jnp.zeros((max(self.lags), self.task.skeleton.num_joints, 3))
-        if not self.has_own("network"):
+        if not (self.has_own("network") or self.config.additions):
             return Context(recent, jnp.zeros((self.config.layers, self.config.width)))
         start = functools.partial(self.network.init_with_output, jax.random.key(0), jnp.zeros((1, self.num_features)))
         return Context(recent, jax.tree.map(jnp.zeros_like, jax.eval_shape(start)[0][1]))

@@ -1,4 +1,4 @@
-"""The stretches that a streaming detector learns from: as recorded, from a busy pause, or spliced from gestures."""
+"""The stretches that a streaming detector learns from: as recorded, busy pauses, visits and splices."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,9 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from hgr_jax.data.feed.timeline import Timeline
+from hgr_jax.ops.augment import rotation_matrix
 from hgr_jax.ops.invariants import hand_size
+from hgr_jax.ops.tracking import GAP_SECONDS
 from hgr_jax.skeletons import Skeleton
 
 _PIECES = 4  # The most in one splice.
@@ -29,6 +31,8 @@ class Stretch(NamedTuple):
         run: A number that changes where a gesture or a pause begins.
         length: The frames that this gesture or pause has in its recording.
         link: The frame is made up, and leads from one spliced gesture to the next.
+        since: The frames since this gesture or pause began, or very many if its track began with it.
+        tracked: The hand has not yet left.
     """
 
     frames: jax.Array
@@ -36,15 +40,60 @@ class Stretch(NamedTuple):
     run: jax.Array
     length: jax.Array
     link: jax.Array
+    since: jax.Array
+    tracked: jax.Array
 
 
 def recorded(timeline: Timeline, times: jax.Array, anchor: jax.Array) -> Stretch:
     """The frames at `times`, counted from frame `anchor`."""
     places = timeline.locate(times, anchor)
     start, end = timeline.run[places].T
-    return Stretch(
-        timeline.read(times, anchor), timeline.label[places], start, end - start, jnp.zeros(len(times), bool)
-    )
+    first, last = timeline.track[anchor]
+    since = jnp.where(start > first, places - start, len(timeline.frames))
+    frames, link = timeline.read(times, anchor), jnp.zeros(len(times), bool)
+    return Stretch(frames, timeline.label[places], start, end - start, link, since, times < last - anchor)
+
+
+class Visit(NamedTuple):
+    """A hand that rises into view, performs at once and sinks.
+
+    Attributes:
+        times: Of its frames, counted from frame `anchor`.
+        away: For each frame, the share of the way out of view.
+        tracked: It has not yet been lost for longer than a gap.
+    """
+
+    times: jax.Array
+    anchor: jax.Array
+    away: jax.Array
+    tracked: jax.Array
+
+
+def visit(draws: jax.Array, timeline: Timeline, times: jax.Array, fps: float, idle: int) -> Visit:
+    """From eight uniform `draws`, and `times` that are 0 at the first frame that is taught."""
+    choice, kind, stay, rising, found, wait, sinking, lost = draws
+    gesture, pause = (_pick(*each, choice) for each in zip(timeline[4:6], timeline.counts[1:], strict=True))
+    anchor = jnp.where(kind < _PAUSE_PIECES, pause, gesture)
+    length = timeline.run[anchor, 1] - anchor
+    length = jnp.where(timeline.label[anchor] == idle, jnp.minimum(length, 1.5 * stay * fps), length)
+    rising, sinking = ((0.35 + 0.55 * each) * fps for each in (rising, sinking))
+    leaves = length + wait**2 * fps
+    gone = leaves + (0.35 + 0.4 * lost) * sinking
+    times = jnp.maximum(times, 0) - (0.35 + 0.6 * found) * rising - 0.3 * stay * fps
+    held = jnp.minimum(times, gone)  # A tracker repeats the last frame for a while.
+    share = jnp.clip(jnp.maximum(-(held + 0.3 * stay * fps) / rising, (held - leaves) / sinking), 0, 1)
+    return Visit(held, anchor, share * share * (3 - 2 * share), times < gone + GAP_SECONDS * fps)
+
+
+def carried_away(draws: jax.Array, frames: jax.Array, away: jax.Array, skeleton: Skeleton) -> jax.Array:
+    """Moves and tips a hand by `away` `[time]` of a way out of view, mostly downwards. It takes four `draws`."""
+    heading, far, tipped, rolled = draws
+    heading = (2 * heading - 1) ** 3 * jnp.pi / 2
+    _, y, z = skeleton.axes
+    way = jnp.stack([jnp.sin(heading), -y * jnp.cos(heading), 0]) * (1 + 3 * far) * hand_size(frames[0], skeleton)
+    tip = -y * z * 1.3 * tipped * (skeleton.dimensions == 3)
+    turn = rotation_matrix(jnp.stack([tip, 0, rolled - 0.5])) - jnp.eye(3)
+    return frames + away[:, None, None] * (way + ((frames - frames[:, :1])[..., None, :] * turn).sum(-1))
 
 
 def busy_pause(key: jax.Array, timeline: Timeline, times: jax.Array, fps: float) -> tuple[jax.Array, jax.Array]:
@@ -108,7 +157,8 @@ def spliced(
         share = jnp.where((one != 0).any(-1, keepdims=True) & (two != 0).any(-1, keepdims=True), share, share > 0.5)
     link = past > 0.5
     label, run = jnp.where(link | rests, idle, leaving.label), leaving.run + this * len(timeline.frames)
-    return Stretch(one + share * (two - one), label, jnp.where(link | rests, -1, run), leaving.length, link)
+    run, tracked = jnp.where(link | rests, -1, run), leaving.tracked | (this < last)
+    return Stretch(one + share * (two - one), label, run, leaving.length, link, leaving.since, tracked)
 
 
 def _at(timeline: Timeline, times: jax.Array, anchors: jax.Array) -> Stretch:

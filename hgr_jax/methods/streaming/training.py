@@ -39,13 +39,34 @@ class Streaming(StreamingModel):
         sample: Any = functools.partial(older.sample, self) if self.is_older else self.sample
         finish: Any = functools.partial(older.tune, self) if self.is_older else self.calibrate
         phase = functools.partial(Phase, sample=sample, loss=self.loss, sample_frames=self.to_frames(self.config.chunk))
+        if self.extends:
+            return [phase("fit", self.config.fit, validation_size=128, trains=self.in_last_addition)]
         return [
             phase("fit", self.config.fit, validation_size=128, finish=finish, tunes=True),
             phase("refit", self.config.refit, learns_from_validation=True),
         ]
 
     def finetuning(self) -> dict[str, Any]:
-        return brief("fit", 4, 100, 32, 3e-3) | {"refit.epochs": 0, "augment.mirror": 0, "threshold": 0.5}
+        values = {"refit.epochs": 0, "augment.mirror": 0, "threshold": 0.5, "additions": (), "keeps_classes": False}
+        return brief("fit", 4, 100, 32, 3e-3) | values
+
+    @property
+    def keeps_classes(self) -> bool:
+        return self.config.keeps_classes
+
+    @property
+    def extends(self) -> bool:
+        return bool(self.config.additions)
+
+    def extension(self, classes: Sequence[int]) -> dict[str, Any]:
+        if self.is_older:
+            return super().extension(classes)
+        values = {"additions": (*self.config.additions, tuple(classes)), "keeps_classes": True, "smoothing": 0.0}
+        values |= {"samples.spliced": 0.0, "samples.pauses": 0.0, "samples.visits": 0.25, "samples.near_gestures": 0.7}
+        return brief("fit", 3, 100, 32, 6e-3) | values | {"chunk": 2.8, "dropout": 0.1}
+
+    def in_last_addition(self, path: tuple[str, ...]) -> bool:
+        return path[0] == f"addition_{len(self.config.additions) - 1}"
 
     def sample(self, timeline: Timeline, index: jax.Array, key: jax.Array, train: bool) -> Chunk:
         stretch_key, key = jax.random.split(key)
@@ -59,22 +80,34 @@ class Streaming(StreamingModel):
 
     def stretch(self, key: jax.Array, timeline: Timeline, train: bool) -> samples.Stretch:
         """One of the kinds that `config.samples` mixes. Validation is as it was recorded."""
-        shares, config, fps = self.config.samples, self.config.augment, self.task.fps
+        shares, config, fps, skeleton = self.config.samples, self.config.augment, self.task.fps, self.task.skeleton
         reach, count = max(self.lags), self.to_frames(self.config.chunk)
         moment_key, time_key, pause_key, splice_key, draw_key = jax.random.split(key, 5)
         anchor = random_moment(moment_key, timeline, near=shares.near_gestures, margin=count // 4)
         times = augment.random_times(time_key, reach + count, speed=config.speed * train, warp=config.warp * train)
         around = times - times[reach + count // 2]
+        around += jnp.maximum(timeline.track[anchor, 0] - anchor - around[reach], 0)  # As a stream meets a new hand.
         if not train:
             return samples.recorded(timeline, around, anchor)
-        kind, rest, haste = jax.random.uniform(draw_key, (3,))
+        draws = jax.random.uniform(draw_key, (15,))
+        kind, rest, haste = draws[:3]
         # A hand that comes to rest in a pause: recordings seldom show one, and users often do.
         rests = (rest < config.rest) & (timeline.label[anchor] == self.background)
         pause = samples.busy_pause(pause_key, timeline, around * jnp.exp(haste * config.speed), fps)
         place = _either(kind < shares.pauses, pause, (jnp.where(rests, jnp.minimum(around, 0), around), anchor))
         times -= times[reach]
-        spliced = samples.spliced(splice_key, timeline, times, shares, self.task.skeleton, fps, self.background)
-        return _either(1 - kind <= shares.spliced, spliced, samples.recorded(timeline, *place))
+        if shares.visits and len(skeleton.parts) == 1:
+            visits = (shares.pauses <= kind) & (kind < shares.pauses + shares.visits)
+            visit = samples.visit(draws[3:11], timeline, times, fps, self.background)
+            stretch = samples.recorded(timeline, *_either(visits, visit[:2], place))
+            frames = samples.carried_away(draws[11:], stretch.frames, visit.away * visits, skeleton)
+            stretch = stretch._replace(frames=frames, tracked=stretch.tracked & (visit.tracked | ~visits))
+        else:
+            stretch = samples.recorded(timeline, *place)
+        if not shares.spliced:
+            return stretch
+        spliced = samples.spliced(splice_key, timeline, times, shares, skeleton, fps, self.background)
+        return _either(1 - kind <= shares.spliced, spliced, stretch)
 
     def augmented(self, key: jax.Array, frames: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
         config = self.config.augment
@@ -106,18 +139,19 @@ class Streaming(StreamingModel):
     def calibrate(
         self, variables: Variables, train: Sequence[Recording], validation: Sequence[Recording], spread: Spread
     ) -> Variables:
+        settings = decoder.uncalibrated() | {"shortest": calibration.shortest_event(train)}
         if not any(recording.events for recording in validation):
-            return variables
+            return variables | {"decoder": settings}
 
         @jax.jit
         def detect(frames: jax.Array, fresh: jax.Array) -> Output:
             heads = self.apply_track(variables, tracking.Track(frames, fresh, fresh, fresh))  # The rest is unused.
             inputs = heads, jnp.arange(len(fresh)), fresh, jnp.roll(fresh, -1)
-            step = functools.partial(self.decode, decoder.uncalibrated())
+            step = functools.partial(self.decode, settings)
             return jax.lax.scan(lambda state, now: step(state, *now), self.init_memory().decoder, inputs)[1]
 
         pack = functools.partial(self.pack, room=Room())
-        return variables | {"decoder": calibration.calibrate(detect, pack, validation, spread)}
+        return variables | {"decoder": settings | calibration.calibrate(detect, pack, validation, spread)}
 
 
 def _either(first: jax.Array, one: Any, other: Any) -> Any:
