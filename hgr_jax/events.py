@@ -2,6 +2,14 @@
 
 import dataclasses
 
+GAP_SECONDS = 0.3
+"""A gap up to this long is bridged. A longer one ends the gesture, and the hand is then followed afresh."""
+
+
+def gap_frames(fps: float) -> int:
+    """The longest run of lost frames that is bridged."""
+    return max(round(GAP_SECONDS * fps), 1)
+
 
 @dataclasses.dataclass(frozen=True)
 class Event:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hgr_jax.apps.geometry import Sighting, size_of
-from hgr_jax.ops.tracking import GAP_SECONDS
+from hgr_jax.events import GAP_SECONDS
 
 # Distances are in hand sizes.
 _SAME_PLACE = 0.3  # Two sightings whose joints are this close are one hand.

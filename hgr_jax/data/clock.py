@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hgr_jax.errors import HgrError
-from hgr_jax.ops.tracking import GAP_SECONDS
+from hgr_jax.events import GAP_SECONDS
 from hgr_jax.skeletons import is_tracked
 
 LOWEST_FPS = 4.0  # Any slower, and the time between two frames would be a gap that ends a gesture.

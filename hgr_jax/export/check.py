@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hgr_jax.errors import HgrError
+from hgr_jax.events import gap_frames
 from hgr_jax.export.graphs import SHORT_FRAMES, UNKNOWN_LABEL
 from hgr_jax.inference.classifier import predict
 from hgr_jax.inference.runner import stepper
@@ -16,7 +17,6 @@ from hgr_jax.inference.state import pack
 from hgr_jax.methods.base import Variables
 from hgr_jax.methods.classification import MOST_FRAMES, ClassifierMethod, pad_clips
 from hgr_jax.methods.detection import FINAL, NO_LABEL, DetectorMethod, Mode, State
-from hgr_jax.ops.tracking import gap_frames
 
 _log = logging.getLogger(__name__)
 

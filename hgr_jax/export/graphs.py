@@ -10,6 +10,7 @@ import numpy as np
 
 from hgr_jax.data.feed.clips import SHORT_FRAMES
 from hgr_jax.data.task import Task
+from hgr_jax.events import gap_frames
 from hgr_jax.inference.model import label_matrix
 from hgr_jax.inference.runner import stepper
 from hgr_jax.inference.state import pack, unpack
@@ -17,7 +18,6 @@ from hgr_jax.methods.base import Method, Variables
 from hgr_jax.methods.classification import MOST_FRAMES, ClassifierMethod
 from hgr_jax.methods.detection import FINAL, NO_LABEL, DetectorMethod, Mode
 from hgr_jax.ops.thinning import thinned_indices
-from hgr_jax.ops.tracking import gap_frames
 
 FORMAT_VERSION = 1
 UNKNOWN_LABEL = -2

@@ -5,9 +5,9 @@ import numpy as np
 from hgr_jax.data.simulator import simulate_recording
 from hgr_jax.data.task import Task
 from hgr_jax.errors import HgrError
+from hgr_jax.events import gap_frames
 from hgr_jax.export.graphs import SHORT_FRAMES
 from hgr_jax.methods.classification import MOST_FRAMES
-from hgr_jax.ops.tracking import gap_frames
 
 _MOVES, _GESTURES = 8, 6
 _LENGTHS = (1, 2, 20, 35, 50, 80, 120, SHORT_FRAMES, SHORT_FRAMES + 1)

@@ -6,11 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hgr_jax.events import gap_frames
 from hgr_jax.ops.features import spread
 from hgr_jax.skeletons import Skeleton, is_absent
-
-GAP_SECONDS = 0.3
-"""A gap up to this long is bridged. A longer one ends the gesture, and the hand is then followed afresh."""
 
 _FASTEST = 150.0  # Spreads a second. A hand's spread is about 5 cm, so no real joint moves this fast.
 _GROWTH = 3.0  # An opening fist less than doubles its spread.
@@ -29,11 +27,6 @@ class Track(NamedTuple):
     lost: jax.Array
     fresh: jax.Array
     absent: jax.Array
-
-
-def gap_frames(fps: float) -> int:
-    """The longest run of lost frames that is bridged."""
-    return max(round(GAP_SECONDS * fps), 1)
 
 
 def no_track(num_joints: int) -> Track:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from hgr_jax.data.feed.timeline import Timeline
+from hgr_jax.events import GAP_SECONDS
 from hgr_jax.ops.augment import rotation_matrix
 from hgr_jax.ops.invariants import hand_size
-from hgr_jax.ops.tracking import GAP_SECONDS
 from hgr_jax.skeletons import Skeleton
 
 _PIECES = 4  # The most in one splice.

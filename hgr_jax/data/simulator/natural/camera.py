@@ -11,8 +11,7 @@ from hgr_jax.data.simulator.motion import frame_at, log_uniform, play, smooth_no
 from hgr_jax.data.simulator.natural.script import Script
 from hgr_jax.data.simulator.sensor import observe
 from hgr_jax.data.simulator.subjects import FOCAL_LENGTH, Sitting, random_sitting, random_subject
-from hgr_jax.events import Event
-from hgr_jax.ops.tracking import gap_frames
+from hgr_jax.events import Event, gap_frames
 from hgr_jax.skeletons import Skeleton
 
 _CAMERA_FPS = (10, 15, 15, 20, 24, 25, 30, 30, 30, 30, 60)
