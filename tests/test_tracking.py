@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hgr_jax import Event, HgrError, Recording
 from hgr_jax.data.clock import Clock
 from hgr_jax.data.feed.timeline import make_timeline
+from hgr_jax.events import gap_frames
 from hgr_jax.ops import decode, tracking
 
 HAND = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32) * 0.03
@@ -90,7 +91,7 @@ def test_the_clock_interpolates_as_numpy_does_however_the_stream_is_cut(pauses, 
 
 def test_a_day_long_pause_is_a_short_run_of_lost_ticks():
     ticks, _ = Clock(50.0).resample(np.stack([HAND, HAND]), np.array([0, 86400.0]))
-    assert tracking.gap_frames(50.0) < np.isnan(ticks[:, 0, 0]).sum() < 50
+    assert gap_frames(50.0) < np.isnan(ticks[:, 0, 0]).sum() < 50
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from hgr_jax.data.clock import Clock, check_fps
 from hgr_jax.data.recordings import as_frames, check_anatomy
 from hgr_jax.errors import HgrError
-from hgr_jax.events import Event
+from hgr_jax.events import Event, gap_frames
 from hgr_jax.inference.adapter import Adapter
 from hgr_jax.inference.model import Model, adapt_clips, label_matrix, stack_embeddings
 from hgr_jax.inference.runner import BLOCK, Runner
 from hgr_jax.methods.base import Variables
 from hgr_jax.methods.detection import DetectorMethod, Mode, Output
 from hgr_jax.metrics.curves import Candidate
-from hgr_jax.ops import tracking
 from hgr_jax.skeletons import Skeleton, get_skeleton
 
 _CHUNK = 16 * BLOCK  # Frames resampled at once: few enough that the clock still remembers the first of them.
@@ -213,7 +212,7 @@ class Stream:
         """Ends a gesture that is still open, as if the hand had left. The stream may go on afterwards."""
         events = []
         if self._count > self._origin:
-            lost = np.full((tracking.gap_frames(self._model_fps) + 1, *self._runner.frame_shape), np.nan, np.float32)
+            lost = np.full((gap_frames(self._model_fps) + 1, *self._runner.frame_shape), np.nan, np.float32)
             events = self._step(lost, [self._count - self._origin - 1] * len(lost))
         self._restart()
         return events

@@ -10,6 +10,7 @@ import numpy as np
 
 from hgr_jax.data.feed.room import Room, padded
 from hgr_jax.data.types import Recording
+from hgr_jax.events import gap_frames
 from hgr_jax.ops import tracking
 from hgr_jax.ops.resample import interpolate
 
@@ -89,7 +90,7 @@ def _bounds(begins: np.ndarray) -> np.ndarray:
 
 def make_timeline(recordings: Sequence[Recording], classes: Sequence[str], fps: float, room: Room = Room()) -> Timeline:  # noqa: B008
     """Joins recordings, with a break between them that no sample crosses."""
-    spacer = tracking.gap_frames(fps) + 1
+    spacer = gap_frames(fps) + 1
     ends = np.cumsum([len(recording.frames) + spacer for recording in recordings])
     # The frames are written once and then changed in place, so that packing holds no second copy.
     frames = np.zeros((max(ends[-1], room.rows), *recordings[0].frames.shape[1:]), np.float32)

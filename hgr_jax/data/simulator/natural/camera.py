@@ -30,7 +30,7 @@ def random_person(rng: np.random.Generator, side: int | None) -> Sitting:
         hand=dataclasses.replace(subject.hand, bases=bases, bones=bones),
         tempo=log_uniform(rng, 0.6, 1.3),
         accent=1.5 * subject.accent,
-        wrist_use=rng.uniform(0.1, 0.55),
+        wrist_use=rng.uniform(0.15, 0.7),
     )
     sitting = random_sitting(rng, subject)
     return dataclasses.replace(sitting, distance=log_uniform(rng, 0.35, 1.4), haste=rng.uniform(0.28, 0.55))
@@ -53,8 +53,9 @@ def film(
         # It flattens depth, so a hand that points at the camera seems small. And whatever the pose, it takes the
         # fingers to be nearer than they are.
         reach = np.linalg.norm(frames - frames[:, :1], axis=-1)
-        lean = rng.uniform(0, 0.27) + 0.04 * smooth_noise(rng, count, rate, 1)
-        frames[..., 2] = frames[..., 2] * rng.uniform(0.35, 1.0) - skeleton.axes[2] * lean * reach
+        doubt = rng.uniform(0.02, 0.12) * smooth_noise(rng, count, rate, 1)
+        lean = rng.uniform(0, 0.27) + doubt + 0.03 * smooth_noise(rng, count, rate, frames.shape[1])
+        frames[..., 2] = frames[..., 2] * rng.uniform(0.1, 1.0) - skeleton.axes[2] * lean * reach
 
     times = np.arange(count) / rate
     lost = (np.abs(states[:, :2]) * FOCAL_LENGTH > _VIEW * (sitting.distance + states[:, 2:3])).any(1)

@@ -12,11 +12,12 @@ from hgr_jax.data.simulator.subjects import Sitting, sided
 
 def push(rng: np.random.Generator, sitting: Sitting, state: np.ndarray) -> Performance:
     """Towards the camera or away from it. Off the middle of the picture, that also moves the hand across it."""
-    depth = sitting.distance * (rng.uniform(0.15, 1.1) if rng.random() < 0.5 else -rng.uniform(0.1, 0.5))
+    depth = sitting.distance * (rng.uniform(0.15, 1.1) if rng.random() < 0.6 else -rng.uniform(0.1, 0.5))
     aside = min(0.15 * abs(depth), 0.03)
     change = change_of(POSITION, rng.normal([0, 0, depth], aside)) + change_of(PITCH, rng.normal(0, 12))
     start = _start(rng, sitting, state, [0, 0, 10, 0]) if rng.random() < 0.7 else state
-    start = start + change_of(0, rng.uniform(-0.4, 0.4) * sitting.reach * (depth > 0))
+    if depth > 0:
+        start = np.concatenate([rng.uniform(-1, 1, 2) * [0.9, 0.5] * sitting.reach, start[2:]])
     return _there_and_back(rng, sitting, state, start, change, log_uniform(rng, 0.3, 1.1))
 
 

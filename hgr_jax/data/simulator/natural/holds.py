@@ -76,4 +76,6 @@ def _held(
     release = Move(rng.uniform(0.2, 0.5), settle + change_of(POSE, poses.idle_pose(rng) - pose))
     first = [casual_move(rng, sitting, 0.7 * turn)] if np.abs(turn).max() > 35 else []
     form = form if first else Move(form.seconds, form.change + 0.7 * turn)
-    return Performance([*first, form], [stay], [release], margin=-_SHOWS_SECONDS / stay.seconds)
+    back = Move(rng.uniform(0.4, 1.4), rng.uniform(0, 1.5) * nudge - turn)
+    recovery = [release, *[back] * (rng.random() < 0.6)]
+    return Performance([*first, form], [stay], recovery, margin=-_SHOWS_SECONDS / stay.seconds)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hgr_jax.data.simulator import idle, poses
 from hgr_jax.data.simulator.gestures import GESTURES, Performance
-from hgr_jax.data.simulator.hand import ANGLES, POSE, POSITION, STATE_SIZE, YAW
+from hgr_jax.data.simulator.hand import ANGLES, PITCH, POSE, POSITION, STATE_SIZE, YAW
 from hgr_jax.data.simulator.motion import Move, after, change_of, duration, log_uniform
 from hgr_jax.data.simulator.natural import distractions, holds, swipes
 from hgr_jax.data.simulator.subjects import Sitting, sided
@@ -24,8 +24,8 @@ _ACTS: dict[str, Act] = GESTURES | {
 }
 _OPPOSITES = {"Swipe Left": "Swipe Right", "Swipe Up": "Swipe Down"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
-_UNLABELLED = (*[holds.other_sign] * 4, *[distractions.push] * 2, *[distractions.turn] * 2, distractions.wiggle)
-_UNLABELLED_SHARE = 0.3
+_UNLABELLED = (*[holds.other_sign] * 4, *[distractions.push] * 3, *[distractions.turn] * 2, distractions.wiggle)
+_UNLABELLED_SHARE = 0.33
 _SWIPE_WEIGHT = 2.5  # Against any other gesture, since swipes differ most.
 _REPEATED = 0.4
 _LEAVES = 0.5  # After this share of the acts.
@@ -83,7 +83,7 @@ def write_script(rng: np.random.Generator, sitting: Sitting, labels: Sequence[st
         waits = not held and rng.random() < (0.4 if away else 0.7)
         script.add([_pause(rng, 1.0 if away else 2.5)] * waits)
         script.perform(label, performance)
-        while not held and rng.random() < _REPEATED:
+        while not held and rng.random() < _REPEATED * (1 if label else 0.7):
             if _OPPOSITES.get(label or "") in labels and rng.random() < 0.4:  # The way back, late and so a swipe.
                 wait, back = performance.recovery
                 label, performance = _OPPOSITES[label or ""], Performance([], [back], [wait, *performance.core])
@@ -115,7 +115,9 @@ def _go_and_come(
     rng: np.random.Generator, sitting: Sitting, script: Script, rest: np.ndarray, ready: np.ndarray
 ) -> None:
     """The hand leaves for a lap, a desk or a wheel, waits there, and comes back by way of `rest` to `ready`."""
-    parked, hidden = _parked(rng, sitting, rest), rng.random() < 0.65
+    # In view all the way, a move between two hands that point at the camera would be a flick.
+    hidden = rng.random() < 0.55 or max(ready[PITCH], script.state[PITCH]) > 60
+    parked = _parked(rng, sitting, rest)
     stiff = hidden and rng.random() < 0.12  # Only its slowness tells this from a swipe.
     leave = parked - script.state
     moves = [idle.casual_move(rng, sitting, change_of(POSITION, leave[POSITION]))] if stiff else _reach(rng, leave)
@@ -154,7 +156,7 @@ def _parked(rng: np.random.Generator, sitting: Sitting, rest: np.ndarray) -> np.
     heading = rng.normal(-90, 28) if rng.random() < 0.5 else -90 + rng.choice([-1, 1]) * rng.normal(85, 15)
     way = np.array([np.cos(np.radians(heading)), np.sin(np.radians(heading)), rng.normal(0.1, 0.35)])
     state = np.empty(STATE_SIZE)
-    state[POSITION] = rest[POSITION] + log_uniform(rng, 0.04, 0.4) * way
+    state[POSITION] = rest[POSITION] + log_uniform(rng, 0.07, 0.4) * way
     state[ANGLES] = sided(sitting.subject, rng.normal([-20, -5, 68, -25], [28, 18, 20, 28]))
     state[YAW] += rng.uniform(0, 55) * way[0]  # A hand that reaches for something points at it.
     state[POSE] = poses.with_curls(poses.varied(rng, poses.RELAXED), rng.uniform([0, *[-0.1] * 4], 0.15))

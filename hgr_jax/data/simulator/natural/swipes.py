@@ -18,9 +18,10 @@ _ARM_STYLES = (
 )
 _FLICK_STYLES = (
     [[0.7, 0, 0, 82, -85], [0.15, 0, 0, 55, -70], [0.15, 0, 0, 75, -10]],
-    [[0.8, 0, 0, 85, 0], [0.2, 0, 0, 90, -170]],
+    [[0.5, 0, 0, 85, 0], [0.35, 0, 0, 62, 0], [0.15, 0, 0, 90, -170]],
 )
-_KNUCKLES = np.repeat([0, 1, 1, 1, 1], 4) * np.tile([0, 1, 0.3, 0.1], 5)
+_FINGERS = np.repeat([0, 1, 1, 1, 1], 4)
+_BACKWARDS = np.tile([-90, -25, -8, -8], 5)  # The least angles.
 
 
 def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, state: np.ndarray) -> Performance:
@@ -33,10 +34,13 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     # Many people keep the hand stiff. Were it always to turn and bend, a model would learn that in place of the path.
     loose = 1.0 if flick else max(rng.uniform(-0.5, 1), 0)
     if flick:
-        palms, sweep, seconds = 1.5 * rng.random() ** 2.5, rng.uniform(35, 100), log_uniform(rng, 0.22, 0.7)
+        palms, sweep, seconds = 1.5 * rng.random() ** 3.5, rng.uniform(20, 100), log_uniform(rng, 0.22, 0.7)
     else:
         palms = log_uniform(rng, 0.75, 3.5 if axis else 4.5)
         sweep, seconds = loose * min(22 * palms, 70), min(log_uniform(rng, 0.3, 1.15), palms / 1.1)
+    two = rng.random() < (0.45 if flick else 0.15)
+    if flick and two and rng.random() < 0.4:  # From the knuckles alone.
+        palms, sweep = 0.0, rng.uniform(5, 30)
     swing = sweep * (-sign if axis else sign)
     start[hinge] -= swing * max(rng.uniform(-0.5 * flick, 0.6), 0)
     if flick and axis and sign < 0 and rng.random() < 0.3:
@@ -51,11 +55,11 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     turn = change_of(hinge, swing) + change_of(ANGLES, loose * rng.normal(0, [7, 7, 8, 14]))
     if not (flick or axis) and rng.random() < 0.3:  # The palm turns to face the way that it goes.
         turn[TWIST] += sign * rng.uniform(-20, 60)
-    bend = rng.uniform(max(80 - sweep, 0), 75) if flick else loose * rng.uniform(0, 35)
+    bend = rng.uniform(max(80 - sweep, 0), 85) if flick else loose * rng.uniform(0, 35)
     facing = (
         -sign * rotation((start + turn / 2)[ANGLES])[axis, 2]
     )  # 1 where the palm leads, and -1 where the back does.
-    start[POSE], end_pose = _fingers(rng, bend * facing, 0.45 if flick else 0.15, loose)
+    start[POSE], end_pose = _fingers(rng, bend * facing, two, loose)
 
     # The hand turns about its wrist, and the arm swings it on an arc.
     knuckle = subject.hand.palm * rotation(np.stack([start, start + turn / 2, start + turn])[:, ANGLES])[..., 1]
@@ -71,14 +75,14 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     return Performance([casual_move(rng, sitting, start - state)], [stroke], [wait, back], margin=UNSEEN)
 
 
-def _fingers(rng: np.random.Generator, bend: float, two: float, loose: float) -> tuple[np.ndarray, np.ndarray]:
-    """The pose before and after a stroke. The knuckles `bend` by that many degrees, and `two` is a chance."""
+def _fingers(rng: np.random.Generator, bend: float, two: bool, loose: float) -> tuple[np.ndarray, np.ndarray]:
+    """The pose before and after a stroke. The knuckles `bend` by that many degrees, and `two` fingers may do it."""
     first = poses.open_pose(rng) if rng.random() < 0.8 else poses.idle_pose(rng)
-    if rng.random() < two:  # Only two fingers reach out, side by side. Apart, they would be a Victory.
+    if two:  # Side by side. Apart, they would be a Victory.
         first = poses.with_curls(first, [rng.uniform(0, 0.8), 0, 0, *np.full(2, rng.random())])
         first[[4, 8, 13, 17]] = rng.normal([0, 0, 70, 70], [2, 2, 12, 12])
-    change = bend * _KNUCKLES * (first[1::4].repeat(4) < 35)
-    first = first + np.maximum(-change, 0) * rng.random()
-    last = np.maximum(first + change, np.minimum(first, -15 * _KNUCKLES))
+    change = bend * np.tile([0, 1, rng.uniform(0, 0.6), 0.1], 5) * _FINGERS * (first[1::4].repeat(4) < 35)
+    first = first + np.maximum(-change - 20, 0) * rng.random() ** 0.5
+    last = np.maximum(first + change, np.minimum(first, _BACKWARDS))
     blurred = loose * rng.random() ** 3 * (poses.swept_pose(rng) - last)
-    return first, last + blurred
+    return poses.with_curls(first, np.full(5, 0.4 * loose * rng.random() ** 2)), last + blurred
