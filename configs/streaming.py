@@ -17,6 +17,7 @@ def get_config():
     config.dropout = 0.1
     config.keeps_classes = False  # Whether fine-tuning this model keeps its classes, unless told otherwise.
     config.additions = ()  # Fine-tuning writes here which classes it has added.
+    config.depth = True  # Whether the built-in features use z.
     config.lags = (0.04, 0.16)  # Motion is measured over each of these.
     config.delay = 0.2  # A frame is labelled this long after it came.
     config.verdict = 0.4  # For this long after its end, the verdict head names a gesture.

@@ -14,11 +14,12 @@ def get_config():
     config.hand = "both"
     config.keeps_classes = True
     config.validation_fraction = 0.04
-    config.update(width=112, dropout=0.05, lags=(0.067, 0.2), delay=0.3, verdict=0.5)
+    config.update(width=112, dropout=0.08, lags=(0.067, 0.2), delay=0.3, verdict=0.5)
+    config.depth = False  # MediaPipe guesses it, and a model that trusts simulated depth misses real swipes.
     config.chunk = 4.8  # Long enough for a swipe, its way back and the next swipe.
-    config.samples.update(spliced=0.0, pauses=0.0, visits=0.06, near_gestures=0.45)  # The simulator has its own.
+    config.samples.update(spliced=0.0, pauses=0.0, visits=0.06, near_gestures=0.55)  # The simulator has its own.
     # Little but its speed and its length tells a swipe from other movement, so those are changed little.
     config.augment.update(speed=0.15, warp=0.2, gaps=0.05, mirror=0.5)
-    config.augment.performer.update(reach=0.1, rotation=10.0, proportions=0.2)
-    config.fit.update(epochs=20, steps_per_epoch=500, batch_size=24, learning_rate=4.5e-3, weight_decay=0.05)
+    config.augment.performer.update(reach=0.1, rotation=10.0, tilt=14.0, proportions=0.2, jitter=0.04)
+    config.fit.update(epochs=16, steps_per_epoch=500, batch_size=24, learning_rate=4.5e-3, weight_decay=0.05)
     return config

@@ -11,7 +11,7 @@ import hgr_jax as hgr
 from hgr_jax.data.feed.timeline import make_timeline
 from hgr_jax.data.splits import hold_out, with_performers
 from hgr_jax.experiments.plan import Plan
-from hgr_jax.methods.streaming import Streaming, decoder, early, samples
+from hgr_jax.methods.streaming import Streaming, calibration, decoder, early, samples
 from hgr_jax.methods.streaming.targets import targets
 from hgr_jax.models.streaming import Heads
 
@@ -24,25 +24,26 @@ def flawless(gestures):
     label, run = np.full(FRAMES, IDLE), np.zeros(FRAMES, int)
     for number, (own, start, end) in enumerate(gestures, 1):
         label[start:end], run[start:end] = own, number
-    wanted, _ = targets(samples.Stretch(None, label, run, np.ones(FRAMES), run < 0), **TIMES)
+    wanted, _ = targets(samples.Stretch(None, label, run, np.ones(FRAMES), run < 0, run + FRAMES, run >= 0), **TIMES)
     return Heads(*(np.array(10 * jax.nn.one_hot(head, IDLE + 1)) for head in wanted[:3]), np.array(wanted.bounds))
 
 
 @jax.jit
-def decode(heads):
+def decode(heads, shortest):
     def step(state, inputs):
         now, time = inputs
         stop, rules = time == FRAMES - 1, {"fps": FPS, "delay": DELAY, "patience": 40}
-        decoding, final = decoder.step(decoder.uncalibrated(), state[0], now, time, time == 0, stop, **rules)
+        fitted = decoder.uncalibrated() | {"shortest": shortest}
+        decoding, final = decoder.step(fitted, state[0], now, time, time == 0, stop, **rules)
         onset, first = early.step(state[1], jax.nn.softmax(now.now)[:-1], final, time, stop, fps=FPS, threshold=0.85)
         return (decoding, onset), (final, first)
 
     return jax.lax.scan(step, (decoder.start_decoder(IDLE), early.no_onset(IDLE)), (heads, jnp.arange(FRAMES)))[1]
 
 
-def events(heads):
+def events(heads, shortest=1.0):
     """The final and the early ones, as (label, start, end)."""
-    outputs = jax.device_get(decode(heads))
+    outputs = jax.device_get(decode(heads, shortest))
     return [[tuple(row) for row in np.stack(each[:3], 1)[each.label >= 0].tolist()] for each in outputs]
 
 
@@ -67,6 +68,16 @@ def test_a_pose_that_falters_is_one_gesture_unless_the_verdict_says_that_it_ende
 def test_a_brief_segment_moves_halfway_to_the_learned_bounds():
     taught, seen = flawless([(1, 100, 140)]), flawless([(1, 120, 140)])
     assert events(taught._replace(frame=seen.frame))[0] == [(1, 110, 140)]
+
+
+def test_a_brief_event_is_widened_mostly_backwards_and_a_longer_one_is_not():
+    assert events(flawless([(0, 100, 110), (1, 200, 230)]), 20.0)[0] == [(0, 92, 112), (1, 200, 230)]
+
+
+@pytest.mark.parametrize(("lengths", "expected"), [([10] * 5 + [50] * 95, 18), ([30] * 100, 30), ([1] + [40] * 99, 40)])
+def test_widening_makes_no_usual_gesture_too_long_for_a_hit(lengths, expected):
+    recording = hgr.Recording("r", None, tuple(hgr.Event("a", 0, length) for length in lengths))
+    assert calibration.shortest_event([recording]) == expected
 
 
 def test_a_pose_that_turns_into_another_is_two_gestures_with_no_verdict():
@@ -96,7 +107,7 @@ def splices(skeleton, drift=0.15, **values):
 
 @pytest.mark.parametrize("repeated", [0.0, 1.0])
 def test_a_splice_keeps_each_frames_label_and_the_hand_never_jumps(repeated):
-    frames, labels, runs, _, links = splices(
+    frames, labels, runs, _, links, *_ = splices(
         hgr.get_skeleton("leap"), repeated=repeated, gap=(0.2, 0.2), way_back=(0.2, 0.2), returns=0.0
     )
     shown = 100 * (frames[:, :, -1, 1] - frames[:, :, 0, 1])
@@ -134,6 +145,40 @@ def test_a_busy_pause_shows_no_gesture_and_is_played_both_ways():
     stretch = jax.jit(jax.vmap(draw))(jax.random.split(jax.random.key(0), 32))
     assert (stretch.label == IDLE).all()
     assert {-1, 1} <= set(np.sign(stretch.frames[:, -1, 0, 0] - stretch.frames[:, 0, 0, 0]).tolist())
+
+
+def test_neither_a_way_back_whose_way_there_is_unseen_nor_a_hand_that_has_left_is_taught():
+    timeline = numbered(hgr.get_skeleton("leap"))
+
+    def taught(first, count):
+        weights = targets(samples.recorded(timeline, jnp.arange(count, dtype=float), first), **TIMES)[1].now
+        return (first + np.flatnonzero(weights)).tolist()
+
+    assert taught(130, 70) == list(range(180, 200))  # A gesture ended at 120.
+    assert taught(0, 70) == list(range(70))
+    assert taught(90, 70) == list(range(90, 160))
+    assert taught(680, 70) == list(range(680, 700))
+
+
+@pytest.mark.parametrize("name", ["leap", "mediapipe"])
+def test_a_visit_rises_performs_as_recorded_and_sinks(name):
+    skeleton = hgr.get_skeleton(name)
+    timeline = numbered(skeleton, drift=0.0)
+
+    def draw(draws):
+        visit = samples.visit(draws[:8], timeline, jnp.arange(250.0), FPS, IDLE)
+        stretch = samples.recorded(timeline, visit.times, visit.anchor)
+        moved = samples.carried_away(draws[8:], stretch.frames, visit.away, skeleton) - stretch.frames
+        return moved, stretch.label, visit.times, visit.tracked
+
+    moved, label, times, tracked = jax.jit(jax.vmap(draw))(np.random.default_rng(0).random((64, 12)))
+    height = np.array(moved[:, :, 0, 1]) * skeleton.axes[1]
+    assert (height[:, [0, -1]] < 0).all()
+    own = (label != IDLE) & (times >= 0) & (times < 19)
+    assert own.any(1).mean() > 0.7
+    assert not np.abs(moved[own]).any()
+    assert not tracked[:, -1].any()
+    assert not moved[:, :, 0, 2].any()
 
 
 def test_shrec21_is_validated_on_whole_blocks_of_recordings():

@@ -1,5 +1,6 @@
 """What runs a streaming detector: its features, its network and its decoder."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Memory(NamedTuple):
 
 class StreamingModel(DetectorMethod):
     adjustable = ("threshold", "early_threshold", "patience")
-    added = own_parts("network") | {"early_threshold": 0.85, "keeps_classes": False, "additions": ()}
+    added = own_parts("network") | {"early_threshold": 0.85, "depth": True, "keeps_classes": False, "additions": ()}
     answers_early = True
     tuned = ("decoder",)
 
@@ -78,7 +79,9 @@ class StreamingModel(DetectorMethod):
     def features(self, frames: jax.Array) -> jax.Array:
         """`[time, joint, xyz] -> [time - max(lags), feature]`. A user's function is never shown a later frame."""
         if not self.has_own("features"):
-            return invariants.stream_features(frames, self.task.skeleton, self.lags)
+            skeleton = self.task.skeleton
+            seen = skeleton if self.config.depth else dataclasses.replace(skeleton, dimensions=2)
+            return invariants.stream_features(frames, seen, self.lags)
         windows = frames[np.lib.stride_tricks.sliding_window_view(np.arange(len(frames)), max(self.lags) + 1)]
         return jax.vmap(lambda window: self.window_features(window)[-1])(windows)
 

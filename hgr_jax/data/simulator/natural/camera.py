@@ -16,7 +16,7 @@ from hgr_jax.skeletons import Skeleton
 
 _CAMERA_FPS = (10, 15, 15, 20, 24, 25, 30, 30, 30, 30, 60)
 _VIEW = np.array([0.5, 0.375])  # Half the width and height of the picture, in its own units.
-_LEAST_SEEN = 0.45  # Of a gesture. With less, no one could name it.
+_LEAST_SEEN = 0.38  # Of a gesture. With less, no one could name it.
 
 
 def random_person(rng: np.random.Generator, side: int | None) -> Sitting:
@@ -72,10 +72,10 @@ def film(
 def _misreadings(rng: np.random.Generator, states: np.ndarray, speed: np.ndarray, rate: float) -> np.ndarray:
     """Errors of pose and orientation. They grow with blur, and as the hand turns its edge or its tips to the camera."""
     hidden = 1 - np.abs(rotation(states[:, ANGLES])[:, 2, 2])
-    doubt = log_uniform(rng, 0.3, 1.5) * (0.15 + hidden**2 + np.minimum(speed, 1.5))
+    doubt = log_uniform(rng, 0.3, 2.0) * (0.15 + hidden**2 + np.minimum(speed, 1.5))
     doubt *= 1 + 3 * (smooth_noise(rng, len(states), 0.2 * rate, 1)[:, 0] > 1.9)
     quick, slow = (smooth_noise(rng, len(states), period * rate, states.shape[1]) for period in (0.08, 0.7))
-    return doubt[:, None] * (quick + slow) * np.concatenate([[0.001] * 3, [2.0] * 4, 0.8 * poses.LOOSENESS])
+    return doubt[:, None] * (quick + 1.5 * slow) * np.concatenate([[0.001] * 3, [2.0] * 4, 0.8 * poses.LOOSENESS])
 
 
 def _shown(script: Script, seen: np.ndarray, fps: float) -> tuple[Event, ...]:

@@ -26,7 +26,7 @@ _OPPOSITES = {"Swipe Left": "Swipe Right", "Swipe Up": "Swipe Down"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
 _UNLABELLED = (*[holds.other_sign] * 4, *[distractions.push] * 3, *[distractions.turn] * 2, distractions.wiggle)
 _UNLABELLED_SHARE = 0.33
-_SWIPE_WEIGHT = 2.5  # Against any other gesture, since swipes differ most.
+_SWIPE_WEIGHT = 3.0  # Against any other gesture, since swipes differ most.
 _REPEATED = 0.4
 _LEAVES = 0.5  # After this share of the acts.
 _REVERSAL_SECONDS = 0.95  # Sooner than this after a swipe, the opposite stroke is the way back.
@@ -135,12 +135,12 @@ def _go_and_come(
     by = ready + change_of(POSITION, (rest - ready)[POSITION] * (rng.random() < 0.4))  # The rest is the wind-up.
     moves = _reach(rng, by - script.state)
     if hidden:
-        script.unseen.append((lost, script.now + rng.uniform(0, 0.85) * duration(moves)))
+        script.unseen.append((lost, script.now + rng.uniform(0, 1.05) * duration(moves)))
     elif rng.random() < 0.3:
         script.unseen.append((script.now + rng.uniform(0, 0.15), script.now + rng.uniform(0.2, 0.9) * duration(moves)))
     if (ready - by).any():
         moves = [*_flowing(rng, moves), Move(rng.uniform(0.35, 0.7), ready - by)]
-    script.add([*moves[:-1], dataclasses.replace(moves[-1], blend=rng.uniform(0, 0.25))])
+    script.add([*moves[:-1], dataclasses.replace(moves[-1], blend=rng.uniform(0, 0.45))])
 
 
 def _reach(rng: np.random.Generator, change: np.ndarray) -> list[Move]:

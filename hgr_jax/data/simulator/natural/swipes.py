@@ -29,12 +29,12 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     subject, flick = sitting.subject, rng.random() < sitting.subject.wrist_use
     styles = np.array((_FLICK_STYLES if flick else _ARM_STYLES)[axis])
     start = state.copy()
-    start[ANGLES] = sided(subject, rng.normal(styles[rng.choice(len(styles), p=styles[:, 0]), 1:], [9, 11, 11, 17]))
+    start[ANGLES] = sided(subject, rng.normal(styles[rng.choice(len(styles), p=styles[:, 0]), 1:], [13, 14, 13, 20]))
     hinge = PITCH if axis == 1 else YAW if start[PITCH] > 50 else LEAN
     # Many people keep the hand stiff. Were it always to turn and bend, a model would learn that in place of the path.
     loose = 1.0 if flick else max(rng.uniform(-0.5, 1), 0)
     if flick:
-        palms, sweep, seconds = 1.5 * rng.random() ** 3.5, rng.uniform(20, 100), log_uniform(rng, 0.22, 0.7)
+        palms, sweep, seconds = 1.5 * rng.random() ** 3.5, rng.uniform(20, 100), log_uniform(rng, 0.18, 0.8)
     else:
         palms = log_uniform(rng, 0.75, 3.5 if axis else 4.5)
         sweep, seconds = loose * min(22 * palms, 70), min(log_uniform(rng, 0.3, 1.15), palms / 1.1)
@@ -52,7 +52,7 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     direction[axis] = sign
     travel = palms * subject.hand.palm * direction / np.linalg.norm(direction)
     start[POSITION] -= max(rng.uniform(-0.5, 0.6), 0) * travel
-    turn = change_of(hinge, swing) + change_of(ANGLES, loose * rng.normal(0, [7, 7, 8, 14]))
+    turn = change_of(hinge, swing) + change_of(ANGLES, loose * rng.normal(0, [9, 10, 10, 18]))
     if not (flick or axis) and rng.random() < 0.3:  # The palm turns to face the way that it goes.
         turn[TWIST] += sign * rng.uniform(-20, 60)
     bend = rng.uniform(max(80 - sweep, 0), 85) if flick else loose * rng.uniform(0, 35)
@@ -81,8 +81,8 @@ def _fingers(rng: np.random.Generator, bend: float, two: bool, loose: float) -> 
     if two:  # Side by side. Apart, they would be a Victory.
         first = poses.with_curls(first, [rng.uniform(0, 0.8), 0, 0, *np.full(2, rng.random())])
         first[[4, 8, 13, 17]] = rng.normal([0, 0, 70, 70], [2, 2, 12, 12])
-    change = bend * np.tile([0, 1, rng.uniform(0, 0.6), 0.1], 5) * _FINGERS * (first[1::4].repeat(4) < 35)
+    change = bend * np.tile([0, 1, rng.uniform(0, 0.9), 0.15], 5) * _FINGERS * (first[1::4].repeat(4) < 35)
     first = first + np.maximum(-change - 20, 0) * rng.random() ** 0.5
     last = np.maximum(first + change, np.minimum(first, _BACKWARDS))
-    blurred = loose * rng.random() ** 3 * (poses.swept_pose(rng) - last)
-    return poses.with_curls(first, np.full(5, 0.4 * loose * rng.random() ** 2)), last + blurred
+    blurred = max(loose, 0.4) * rng.random() ** 2.5 * (poses.swept_pose(rng) - last)
+    return poses.with_curls(first, np.full(5, 0.5 * loose * rng.random() ** 1.5)), last + blurred
