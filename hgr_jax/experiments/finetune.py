@@ -62,14 +62,16 @@ def finetune(
         raise HgrError(f"{model} reads ready-made pictures, not skeletons. Choose another model.")
     if storage.locate(workdir).is_relative_to(pretrained.locate(model)):
         raise HgrError(f"{workdir} lies in the model's own folder. Choose another folder.")
+    hand = overrides.get("hand", "left" if source.config.hand == "left" else "right")
     if not isinstance(data, Dataset):
-        place: dict[str, Any] = {"data": str(data), "skeleton": skeleton or "", "fps": fps or 0.0}
-        place["hand"] = overrides.get("hand", "left" if source.config.hand == "left" else "right")
+        place: dict[str, Any] = {"data": str(data), "skeleton": skeleton or "", "fps": fps or 0.0, "hand": hand}
         data = datasets.read_dataset(complete(base_config(""), **place), old)
     datasets.check(data := datasets.indexed(source.config, data))
-    if source.method.keeps_classes if keep is None else keep:
+    keep = source.method.keeps_classes if keep is None else keep
+    if keep:
         data, taught = with_old_classes(old, data)
-        recipe = source.method.extension(taught) | {"hand": source.config.hand}
+        recipe = source.method.extension(taught)
+        overrides["hand"] = source.config.hand  # The old classes are still those of this hand.
     else:
         recipe = source.method.finetuning()
     values = _for_new_data(source.method, data) | recipe
@@ -85,11 +87,11 @@ def finetune(
     config = override(override(from_flat(kept), values), overrides)
     if _shapes(kind(override(from_flat(kept), overrides), old)) != _shapes(source.method):
         raise HgrError(f"A fine-tuned model has the sizes of {model}. Leave those config keys as they were trained.")
-    if lost := [label for label in old.labels if label not in {*data.labels, *(data.coarse or ())}]:
+    if not keep and (lost := [label for label in old.labels if label not in {*data.labels, *(data.coarse or ())}]):
         _log.info("The new model will not know %s: the data has no example.", listed(lost))
     if old.travels:
         check_paths(data)
-    data = convert_dataset(data, old.skeleton, old.fps if kind.example is Recording else None, hand=config.hand)
+    data = convert_dataset(data, old.skeleton, old.fps if kind.example is Recording else None, hand=hand)
     return train(config, workdir, method=kind, dataset=data, start=source, callbacks=callbacks)
 
 
