@@ -99,6 +99,14 @@ def test_cues_become_bounds_and_other_cued_movements_are_no_gesture(cued):
     assert all(a.start - 3 <= (b.start + b.end) / 2 < a.end for a, b in zip(truth, found, strict=True))
 
 
+def test_the_first_two_cues_after_a_change_are_left_out(cued):
+    (stream,) = webcam.read_cued_streams(cued[0])
+    cues = [("Swipe Up" if at < 3 else "Swipe Left", 1 + 3 * at) for at in range(7)]
+    recording = webcam.labelled(stream._replace(cues=cues), 20.0)
+    assert [event.label for event in recording.events] == ["Swipe Up"] * 3 + ["Swipe Left"] * 2
+    assert np.isnan(recording.frames[200:300]).all()
+
+
 def test_real_streams_are_a_share_of_the_data_and_never_held_out(cued):
     data = webcam.webcam_recordings(webcam.read_cued_streams(cued[0]), simulated=20)
     real = sum(len(each.frames) for each in data.train if each.subject is None)

@@ -17,6 +17,7 @@ from hgr_jax.ops.invariants import hand_size
 from hgr_jax.skeletons import get_skeleton
 
 _SIMULATED = 2400  # Recordings of half a minute.
+_TIDY_SHARE = 0.15  # As many more are tidy: those idle briskly, and swipe far.
 _REAL_SHARE = 0.15  # Of the frames.
 _SEARCHED = (-0.5, 2.0)  # Seconds from its cue, in which a gesture is looked for.
 _DIRECTIONS = {"Swipe Left": (-1, 0), "Swipe Right": (1, 0), "Swipe Up": (0, -1), "Swipe Down": (0, 1)}
@@ -51,6 +52,7 @@ def read_cued_streams(folder: Path) -> list[CuedStream]:
 
 def labelled(stream: CuedStream, fps: float) -> Recording:
     """The stream at `fps`, with model-labelled bounds for its swipes and fists. What else was cued is no gesture."""
+    stream = _without_changes(stream)
     seen, events = np.isfinite(stream.frames).all((1, 2)), []
     for label, seconds in stream.cues:
         near = np.flatnonzero(seen & (stream.times > seconds + _SEARCHED[0]) & (stream.times < seconds + _SEARCHED[1]))
@@ -61,6 +63,15 @@ def labelled(stream: CuedStream, fps: float) -> Recording:
     recording = at_rate(Recording(stream.name, stream.frames, tuple(events)), stream.times, fps)
     assert isinstance(recording, Recording)
     return recording
+
+
+def _without_changes(stream: CuedStream) -> CuedStream:
+    """Leaves out the first two cues of a new run of one label, where people often go on with the old gesture."""
+    frames, (labels, times) = stream.frames.copy(), zip(*stream.cues, strict=True)
+    for at in range(1, len(labels) - 2):
+        if labels[at - 1] != labels[at] == labels[at + 1] == labels[at + 2]:
+            frames[(stream.times > times[at] + _SEARCHED[0]) & (stream.times <= times[at + 2] + _SEARCHED[0])] = np.nan
+    return stream._replace(frames=frames)
 
 
 def _stroke(frames: np.ndarray, direction: tuple[int, int]) -> tuple[int, int]:
@@ -83,8 +94,9 @@ def _closed(frames: np.ndarray) -> tuple[int, int]:
 def webcam_recordings(streams: Sequence[CuedStream] = (), *, simulated: int = _SIMULATED) -> Dataset:
     """Simulated people, with each real stream several times. It names no subject, and so is never held out."""
     dataset = simulator.natural_recordings(train=simulated)
+    tidy = simulator.simulated_recordings(train=round(_TIDY_SHARE * simulated), test=0).train
     real = [labelled(stream, dataset.fps) for stream in streams]
-    made, filmed = (sum(len(each.frames) for each in own) for own in (dataset.train, real))  # type: ignore[union-attr]
+    made, filmed = (sum(len(each.frames) for each in own) for own in ([*dataset.train, *tidy], real))  # type: ignore[union-attr]
     copies = range(max(round(_REAL_SHARE / (1 - _REAL_SHARE) * made / max(filmed, 1)), 1))
     real = [dataclasses.replace(each, name=f"{each.name}_{copy}") for copy in copies for each in real]
-    return dataclasses.replace(dataset, name="webcam", train=(*dataset.train, *real))
+    return dataclasses.replace(dataset, name="webcam", train=(*dataset.train, *tidy, *real))

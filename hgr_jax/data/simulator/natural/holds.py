@@ -72,7 +72,7 @@ def _held(
     pose = poses.varied(rng, pose)
     # Most of a large turn comes first, so that the hand does not whip round as the fingers close.
     form = Move(rng.uniform(0.15, 0.5), 0.3 * turn + nudge + change_of(POSE, pose - state[POSE]))
-    stay = Move(log_uniform(rng, shortest, 4 if rng.random() < 0.1 else 1.5), drift)
+    stay = Move(rng.uniform(2, 8) if rng.random() < 0.17 else log_uniform(rng, shortest, 1.8), drift)
     release = Move(rng.uniform(0.2, 0.5), settle + change_of(POSE, poses.idle_pose(rng) - pose))
     first = [casual_move(rng, sitting, 0.7 * turn)] if np.abs(turn).max() > 35 else []
     form = form if first else Move(form.seconds, form.change + 0.7 * turn)

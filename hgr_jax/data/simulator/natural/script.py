@@ -26,8 +26,9 @@ _OPPOSITES = {"Swipe Left": "Swipe Right", "Swipe Up": "Swipe Down"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
 _UNLABELLED = (*[holds.other_sign] * 4, *[distractions.push] * 3, *[distractions.turn] * 2, distractions.wiggle)
 _UNLABELLED_SHARE = 0.33
-_SWIPE_WEIGHT = 3.0  # Against any other gesture, since swipes differ most.
+_SWIPE_WEIGHT = 2.8  # Against any other gesture, since swipes differ most.
 _REPEATED = 0.4
+_WINDS_UP = 0.2
 _LEAVES = 0.5  # After this share of the acts.
 _REVERSAL_SECONDS = 0.95  # Sooner than this after a swipe, the opposite stroke is the way back.
 
@@ -82,6 +83,8 @@ def write_script(rng: np.random.Generator, sitting: Sitting, labels: Sequence[st
         held = performance.margin < 0
         waits = not held and rng.random() < (0.4 if away else 0.7)
         script.add([_pause(rng, 1.0 if away else 2.5)] * waits)
+        if label in _OPPOSITES and rng.random() < _WINDS_UP:
+            script.add([swipes.wind_up(rng, *performance.core)])
         script.perform(label, performance)
         while not held and rng.random() < _REPEATED * (1 if label else 0.7):
             if _OPPOSITES.get(label or "") in labels and rng.random() < 0.4:  # The way back, late and so a swipe.

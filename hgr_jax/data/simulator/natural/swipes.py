@@ -75,6 +75,12 @@ def swipe(axis: int, sign: int, rng: np.random.Generator, sitting: Sitting, stat
     return Performance([casual_move(rng, sitting, start - state)], [stroke], [wait, back], margin=UNSEEN)
 
 
+def wind_up(rng: np.random.Generator, stroke: Move) -> Move:
+    """A shorter and slower move the other way, just before a stroke."""
+    share = rng.uniform(0.15, 0.55)
+    return Move(max(stroke.seconds * share / rng.uniform(0.15, 0.4), 0.25), -share * stroke.change, blend=0.1)
+
+
 def _fingers(rng: np.random.Generator, bend: float, two: bool, loose: float) -> tuple[np.ndarray, np.ndarray]:
     """The pose before and after a stroke. The knuckles `bend` by that many degrees, and `two` fingers may do it."""
     first = poses.open_pose(rng) if rng.random() < 0.8 else poses.idle_pose(rng)
