@@ -13,6 +13,7 @@ def get_config():
     config.dataset = "webcam"
     config.hand = "both"
     config.keeps_classes = True
+    config.threshold = 0.4  # Chosen on the training part of NVGesture.
     config.validation_fraction = 0.04
     config.update(width=112, dropout=0.08, lags=(0.067, 0.2), delay=0.3, verdict=0.5)
     config.depth = False  # MediaPipe guesses it, and a model that trusts simulated depth misses real swipes.
