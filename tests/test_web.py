@@ -336,9 +336,9 @@ LEAKS = """(addresses) => new Promise((resolve) => {
 
 
 @pytest.fixture(scope="module")
-def page_folder(site, quickstart, tmp_path_factory):
-    """A real model's export, with markup in each label."""
-    folder, model = tmp_path_factory.mktemp("page"), hgr.load(quickstart / "model")
+def page_folder(site, tmp_path_factory):
+    """The built-in model's export, with markup in each label."""
+    folder, model = tmp_path_factory.mktemp("page"), hgr.load("webcam")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(site.parent / "cache"))
         hgr.export_model(model, folder, format="web", landmarker=real_landmarker())
