@@ -371,8 +371,15 @@ def test_the_page_names_each_swipe_as_text_and_sends_nothing(page_folder, chromi
     assert set(asked) <= {"GET /?mirror=0&hands=1", *(f"GET /{file}" for file in files)}
 
 
+def without_mediapipe(page):
+    """It takes seconds to start, and no picture gets as far as it."""
+    module = "export const HandLandmarker = {createFromOptions: () => ({detectForVideo() {}})}"
+    page.route("**/vendor/mediapipe.js", lambda route: route.fulfill(body=module, content_type="text/javascript"))
+
+
 def test_a_refused_camera_is_explained(page_folder, chromium):
     with browser.serve(page_folder) as (address, _), chromium.new_page() as page:
+        without_mediapipe(page)
         page.goto(address)
         page.locator("#retry").wait_for(timeout=300_000)
         assert page.inner_text("#status").startswith("The camera was refused. Allow it")
@@ -385,10 +392,7 @@ def test_a_page_that_lacks_a_file_names_it_and_reaches_no_other_server(page_fold
         chromium.new_page() as page,
     ):
         page.route("**/model.onnx", lambda route: route.fulfill(status=404))
-        page.route(
-            "**/vendor/mediapipe.js",
-            lambda route: route.fulfill(body="await new Promise(() => {})", content_type="text/javascript"),
-        )
+        without_mediapipe(page)
         page.goto(address)
         page.locator("#retry").wait_for()
         assert "model.onnx could not be loaded" in page.inner_text("#status")
