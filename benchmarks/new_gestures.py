@@ -35,6 +35,9 @@ def cases(streams, clips):
     for label in CLASSES:
         pool = [np.load(path) for path in sorted((clips.parent / "train" / label).glob("*.npy"))]
         takes, rest = _three_apart([each for each in pool if np.isfinite(each[20:60]).all()])
+        takes = [
+            take[22:60] for take in takes
+        ]  # As `hgr record` would, this leaves out the way from the wheel and back.
         yield label, takes, rest if clips.name == "train" else [*map(np.load, sorted((clips / label).glob("*.npy")))]
 
 

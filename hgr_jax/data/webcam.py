@@ -10,7 +10,7 @@ import numpy as np
 
 from hgr_jax.data import simulator
 from hgr_jax.data.folders.rates import at_rate
-from hgr_jax.data.types import Dataset, Recording
+from hgr_jax.data.types import Dataset, Recording, content
 from hgr_jax.errors import HgrError
 from hgr_jax.events import Event
 from hgr_jax.ops.invariants import hand_size
@@ -96,7 +96,7 @@ def webcam_recordings(streams: Sequence[CuedStream] = (), *, simulated: int = _S
     dataset = simulator.natural_recordings(train=simulated)
     tidy = simulator.simulated_recordings(train=round(_TIDY_SHARE * simulated), test=0).train
     real = [labelled(stream, dataset.fps) for stream in streams]
-    made, filmed = (sum(len(each.frames) for each in own) for own in ([*dataset.train, *tidy], real))  # type: ignore[union-attr]
+    made, filmed = (sum(len(content(each)) for each in own) for own in ([*dataset.train, *tidy], real))
     copies = range(max(round(_REAL_SHARE / (1 - _REAL_SHARE) * made / max(filmed, 1)), 1))
     real = [dataclasses.replace(each, name=f"{each.name}_{copy}") for copy in copies for each in real]
     return dataclasses.replace(dataset, name="webcam", train=(*dataset.train, *tidy, *real))

@@ -5,12 +5,14 @@ import dataclasses
 from hgr_jax.data import simulator
 from hgr_jax.data.splits import labels_of
 from hgr_jax.data.task import Task
-from hgr_jax.data.types import Dataset, Recording
+from hgr_jax.data.types import Clip, Dataset, Examples, Recording
 from hgr_jax.errors import HgrError
 from hgr_jax.events import Event
+from hgr_jax.experiments.datasets import as_kind
 from hgr_jax.inference.detector import Detector
 from hgr_jax.labels import BACKGROUND
 
+_IDLE = 24  # Clips.
 _REHEARSED = 48  # Recordings of half a minute.
 
 
@@ -39,15 +41,20 @@ def extended_task(old: Task, new: Task, data: Dataset) -> Task:
     return dataclasses.replace(new, answers=answers, mirrors=mirrors, travels=old.travels or new.travels)
 
 
-def rehearsal(detector: Detector) -> list[Recording]:
-    """Simulated people, labelled by the detector itself. They show what the new classes are not."""
-    task = detector.method.task
+def with_rehearsal(examples: Examples, data: Dataset, detector: Detector) -> Examples:
+    """The examples as recordings, and simulated people that the detector has labelled, to show what they are not.
+
+    Those make no sign beyond the simulator's labels, since any such might be just what the user teaches.
+    """
+    task, hand = detector.method.task, None if detector.config.hand == "both" else detector.config.hand
     if not simulator.can_simulate(task.skeleton):
-        return []
-    hand = None if detector.config.hand == "both" else detector.config.hand
-    recordings = []
+        return as_kind(Recording, examples, data)
+    if isinstance(examples[0], Clip):  # Pauses are made of the poses that clips show, which may be a single one.
+        idle = (simulator.simulate_idle(seed, 2.5, task.skeleton, fps=task.fps, hand=hand) for seed in range(_IDLE))
+        examples = [*examples, *(Clip("idle", frames, BACKGROUND) for frames in idle)]
+    recordings = list(as_kind(Recording, examples, data))
     for seed in range(_REHEARSED):
-        made = simulator.simulate_natural(seed, task.skeleton, fps=task.fps, hand=hand)
+        made = simulator.simulate_natural(seed, task.skeleton, fps=task.fps, others=0, hand=hand)
         found = [event for event in detector.stream().extend(made.frames) if event.label in task.classes]
         events = tuple(Event(event.label, event.start, event.end) for event in found)
         recordings.append(dataclasses.replace(made, events=events))

@@ -20,7 +20,7 @@ from hgr_jax.data.task import make_task
 from hgr_jax.data.types import Dataset, Examples, Picture, Recording
 from hgr_jax.errors import HgrError
 from hgr_jax.experiments import datasets
-from hgr_jax.experiments.keeping import extended_task, rehearsal
+from hgr_jax.experiments.keeping import extended_task, with_rehearsal
 from hgr_jax.experiments.transfer import carry_over
 from hgr_jax.inference import saved
 from hgr_jax.inference.classifier import Classifier
@@ -98,10 +98,9 @@ class Plan:
             parts.resolve(f"{phase.name}.schedule", phase.recipe.schedule, SCHEDULES)
 
     def _examples(self, split: str) -> Examples:
-        examples = datasets.as_kind(self.method.example, self.splits[split], self.dataset)
         if split == "train" and self.method.extends and isinstance(self.start, Detector):
-            return [*examples, *rehearsal(self.start)]
-        return examples
+            return with_rehearsal(self.splits[split], self.dataset, self.start)
+        return datasets.as_kind(self.method.example, self.splits[split], self.dataset)
 
     def fit(self, callbacks: Sequence[Callback], **options: Any) -> tuple[Variables, dict[str, Any]]:
         """The trained variables and a summary. `options` are the `Trainer`'s."""

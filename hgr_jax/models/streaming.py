@@ -132,8 +132,9 @@ class StreamingNetwork(nn.Module):
 def _with_added(heads: Heads, classes: tuple[int, ...], values: jax.Array) -> Heads:
     """The bounds are an addition's own as far as the verdict is for one of its classes."""
     places = np.eye(heads.frame.shape[-1], dtype=np.float32)[list(classes)]
-    own = jnp.split(values[..., :-2], 3, axis=-1)
-    frame, verdict, now = (old + (new[..., None] * places).sum(-2) for old, new in zip(heads, own, strict=False))
+    assert heads.now is not None and heads.bounds is not None
+    pairs = zip((heads.frame, heads.verdict, heads.now), jnp.split(values[..., :-2], 3, axis=-1), strict=True)
+    frame, verdict, now = (old + (new[..., None] * places).sum(-2) for old, new in pairs)
     share = jax.lax.stop_gradient(jax.nn.softmax(verdict) * places.sum(0)).sum(-1, keepdims=True)
     return Heads(frame, verdict, now, heads.bounds + share * (values[..., -2:] - heads.bounds))
 

@@ -114,15 +114,22 @@ def simulate_natural(
     fps: float = 30.0,
     seconds: float = 30.0,
     labels: Sequence[str] = LABELS,
+    others: float = 0.33,
     hand: str | None = None,
 ) -> Recording:
-    """A stream as people really make them before a webcam, of at least `seconds`. `labels` may be empty."""
+    """A stream as people really make them before a webcam, of at least `seconds`.
+
+    Args:
+        labels: The gestures to draw from, which may be none.
+        others: The share of deliberate poses and movements that are no gesture.
+    """
+    _check_range("others", others, 0, 1)
     _check_range("seconds", seconds, 1, 3600)
     _check_labels(labels or LABELS)
     _check_seed(seed)
     sensor, rng = _Sensor(get_skeleton(skeleton), fps), np.random.default_rng([seed, 1])
     sitting = natural.random_person(rng, None if hand is None else side_of(hand))
-    script = natural.write_script(rng, sitting, labels, seconds)
+    script = natural.write_script(rng, sitting, labels, seconds, others)
     return Recording(f"natural_{seed}", *natural.film(rng, sitting, script, sensor.skeleton, fps), f"person_{seed}")
 
 

@@ -63,7 +63,8 @@ class Streaming(StreamingModel):
             return super().extension(classes)
         values = {"additions": (*self.config.additions, tuple(classes)), "keeps_classes": True, "smoothing": 0.0}
         values |= {"samples.spliced": 0.0, "samples.pauses": 0.0, "samples.visits": 0.25, "samples.near_gestures": 0.7}
-        return brief("fit", 3, 100, 32, 6e-3) | values | {"chunk": 2.8, "dropout": 0.1}
+        varied = {"augment.speed": 0.3, "augment.performer.tilt": 25.0, "augment.performer.reach": 0.25}
+        return brief("fit", 3, 100, 32, 5e-3) | values | {"chunk": 2.8, "dropout": 0.2} | varied
 
     def in_last_addition(self, path: tuple[str, ...]) -> bool:
         return path[0] == f"addition_{len(self.config.additions) - 1}"

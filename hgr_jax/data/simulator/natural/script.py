@@ -25,7 +25,6 @@ _ACTS: dict[str, Act] = GESTURES | {
 _OPPOSITES = {"Swipe Left": "Swipe Right", "Swipe Up": "Swipe Down"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
 _UNLABELLED = (*[holds.other_sign] * 4, *[distractions.push] * 3, *[distractions.turn] * 2, distractions.wiggle)
-_UNLABELLED_SHARE = 0.33
 _SWIPE_WEIGHT = 2.8  # Against any other gesture, since swipes differ most.
 _REPEATED = 0.4
 _WINDS_UP = 0.2
@@ -62,13 +61,15 @@ class Script:
         self.add(performance.core)
 
 
-def write_script(rng: np.random.Generator, sitting: Sitting, labels: Sequence[str], seconds: float) -> Script:
-    """At least that long, with gestures drawn from `labels`."""
+def write_script(
+    rng: np.random.Generator, sitting: Sitting, labels: Sequence[str], seconds: float, others: float
+) -> Script:
+    """At least that long, with gestures drawn from `labels`. The share `others` of the acts are no gesture."""
     script = Script(idle.resting_state(rng, sitting))
     odds = np.array([_SWIPE_WEIGHT if label.startswith("Swipe") else 1.0 for label in labels])
     away = rng.random() < _LEAVES
     while script.now < seconds:
-        labelled = len(labels) and rng.random() > _UNLABELLED_SHARE
+        labelled = len(labels) and rng.random() > others
         label = labels[rng.choice(len(labels), p=odds / odds.sum())] if labelled else None
         act = _ACTS[label] if label else _UNLABELLED[rng.integers(len(_UNLABELLED))]
         if away:
