@@ -117,7 +117,7 @@ def test_no_real_recording_is_refused(real_data, tmp_path, archive, name, count)
 )
 def test_rows_of_two_hands_are_refused_by_their_column(read, columns, cells):
     with pytest.raises(HgrError, match=f"`{columns[-1]}`.*two hands"):
-        read(headed([*columns, *NAMES], table(CLIP[:10], before=cells)))
+        read(headed([*columns, *NAMES], table(CLIP[:10] + np.arange(10)[:, None, None] % 2, before=cells)))
 
 
 def test_a_side_that_flickers_is_one_hand(read):

@@ -223,6 +223,71 @@ def test_hands_that_follow_one_another_are_two(read):
     assert_frames(read(*rows_of_hands(left, right)), RIGHT)
 
 
+def test_the_other_hand_in_the_same_place_is_no_flicker(read):
+    left, right = UNSEEN.copy(), UNSEEN.copy()
+    left[:6], right[6:] = RIGHT[:6] * (-1, 1, 1) + (2 * RIGHT[5, :, 0].mean(), 0, 0), RIGHT[6:]
+    assert_frames(read(*rows_of_hands(left, right), hand="right"), right)
+
+
+WIDE = [[*frame.flat] for frame in RIGHT]
+POSED = [f"{joint}_{kind}{axis}" for joint in MEDIAPIPE for kind in ("Pos", "Rot") for axis in "XYZ"]
+LONG, KAGGLE, TWO = long(LEFT, RIGHT), kaggle(LEFT, RIGHT), rows_of_hands(LEFT, RIGHT)
+VARIANTS = {
+    "a palm beside numbered joints": ([*NAMES, "palm_x", "palm_y", "palm_z"], [[*row, 1, 2, 3] for row in WIDE]),
+    "a side that flickers in every row": (["hand", *NAMES], [["LR"[t % 2], *row] for t, row in enumerate(WIDE)]),
+    "Euler angles": (POSED, np.concatenate([RIGHT, 90 * RIGHT], 2).reshape(12, -1).tolist()),
+    "a sign that is called face": ([*LONG[0], "label"], [[*row, "face" * (row[0] > 8)] for row in LONG[1]]),
+    "the names of MediaPipe's tasks": (["frame", "hand_id", "category_name", "hand_landmark", *"xyzv"], LONG[1]),
+    "the names of Holistic's results": (
+        ["video_frame", "id", "landmark_type", *KAGGLE[0][3:]],
+        [[*row[:2], f"{row[2]}_landmarks", *row[3:]] for row in KAGGLE[1]],
+    ),
+    "another name for the frame": (["", "video_frame", *TWO[0][2:]], TWO[1]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_further_columns_and_other_names_change_nothing(read, variant):
+    assert_frames(read(*VARIANTS[variant], hand="right"), RIGHT)
+
+
+def test_a_long_table_is_timed_as_a_wide_one_is(read):
+    recording = read([*LONG[0], "video_time"], [[*row, row[0] / 60] for row in LONG[1]], hand="right")
+    np.testing.assert_allclose(recording.times, np.arange(12) / 60)
+
+
+def test_parquet_may_hold_pictures_but_not_lists_of_landmarks(tmp_path):
+    path, pictures = tmp_path / "take.parquet", [b"\xff\xd8"] * len(WIDE)
+    parquet.write_table(pa.table([pictures, *np.transpose(WIDE)], names=["image", *NAMES]), path)
+    assert_frames(read_recording(path, HAND), RIGHT)
+    parquet.write_table(pa.table({"frame": range(len(WIDE)), "landmarks": WIDE}), path)
+    with pytest.raises(HgrError, match="cells of `landmarks` are no single numbers"):
+        read_recording(path, HAND)
+
+
+def test_an_archive_with_a_password_or_in_place_of_a_recording_says_so(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.writestr("wave/1.npy", b"\xff")
+        archive.filelist[0].flag_bits |= 1
+    with pytest.raises(HgrError, match="has a password"):
+        load_folder(path, HAND, 30)
+    with pytest.raises(HgrError, match="is packed, or binary"):
+        read_recording(path, HAND)
+
+
+def test_a_label_in_an_archive_may_look_like_a_drive(tmp_path):
+    root = fill(tmp_path / "data", {"1.npy": 0, "2.npy": 1})
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.write(root / "1.npy", "A: wave/1.npy")
+        archive.write(root / "2.npy", "B: tap/1.npy")
+    assert load_folder(path, HAND, 30).labels == ("A: wave", "B: tap")
+
+
+def test_a_frame_has_the_last_number_in_its_name(tmp_path):
+    files = {f"take7_{t:03}_keypoints.npy": frame for t, frame in enumerate(RIGHT) if is_seen(frame)}
+    assert_frames(read_recording(fill(tmp_path, files), HAND), RIGHT)
+
+
 def test_a_frame_with_two_right_hands_is_lost(read):
     names, rows = rows_of_hands(LEFT, RIGHT)
     rows[2][2], expected = "RIGHT", RIGHT.copy()
@@ -374,6 +439,9 @@ ELAN = "Begin Time - hh:mm:ss.ms|Begin Time - ss.msec|End Time - hh:mm:ss.ms|End
 EXPORTS = {
     "BORIS, aggregated": f"{BORIS}Start (s)|Stop (s)|Duration (s)|Media file name|Image index start|Comment start\n"
     f"{SEEN}tap||STATE|5.500|7.000|1.500|C:/v/a.mp4|NA|\n{SEEN}wave||STATE|2.000|3.000|1.000|C:/v/a.mp4|NA|\n",
+    "BORIS, offset": "Behavior|Time offset (s)|Start (s)|Stop (s)\nwave|-2.5|-0.5|0.5\ntap|-2.5|3.0|4.5\n",
+    "BORIS 7, offset": "Time offset (s)|10.0\n\nTime|Behavior|Status\n"
+    "12|wave|START\n13|wave|STOP\n15.5|tap|START\n17|tap|STOP\n",
     "BORIS, live": "Observation id|Behavior|Start (s)|Stop (s)|Media file name\na|wave|2|3|NA\na|tap|5.5|7|NA\n",
     "BORIS, tabular": f"{BORIS}Time|Media file name|Image index|Comment\n"
     + "".join(
@@ -393,6 +461,7 @@ EXPORTS = {
     "ELAN, plain": "G||00:00:02.000|2.0|00:00:03.000|3.0|00:00:01.000|1.0|wave\n"
     "G||00:00:05.500|5.5|00:00:07.000|7.0|00:00:01.500|1.5|tap\n",
     "clock": "file|label|start|end\na|wave|0:02|0:03\na|tap|00:00:05,5|0:07.000\n",
+    "remarks left out": "file|label|start|end|status\na|wave|40|60|checked\na|tap|110|140\n",
     "SMPTE": "file|label|start|end\na|wave|00:00:02:00|00:00:03:00\na|tap|00:00:05:10|00:00:07:00\n",
 }
 
@@ -404,6 +473,12 @@ def test_exports_give_the_same_events(tmp_path, hgr_command, export):
     assert [each.events for each in load_folder(root, HAND, 20).train] == [events]
     found = fill(tmp_path, {"found.csv": HEADER + "a.npy,wave,40,60\na.npy,tap,110,140\n"}) / "found.csv"
     assert json.loads(hgr_command("score", root / "annotations.tsv", found, "--fps=20", "--json")[1])["jaccard"] == 1
+
+
+def test_point_events_are_warned_of(tmp_path, caplog):
+    (path := tmp_path / "a.tsv").write_text("Time\tBehavior\tStatus\n1\ttap\tPOINT\n")
+    assert read_events(path, "strict", fps=20) == {"a": [Event("tap", 20, 20)]}
+    assert "1 point events" in caplog.text
 
 
 @given(st.lists(st.integers(0, 10**6), min_size=2, max_size=2, unique=True).map(sorted), st.sampled_from([24, 25, 60]))
@@ -424,6 +499,11 @@ def test_any_frame_survives_any_time_code(tmp_path_factory, span, fps):
     [
         (f"{ELAN}Gesture 1|Speech\n0:01|1|0:02|2|1|wave|hello\n", "the tiers gesture 1, speech"),
         ("Time|Behavior|Status\n1|wave|START\n", "line 2: wave has no STOP"),
+        (
+            f"{BORIS}Time|Media file name\n{SEEN.replace('a.mp4', 'a.mp4;b.mp4')}tap||POINT|70|b.mp4\n",
+            "line 2: the time counts from an earlier video",
+        ),
+        ("G||2.0|3.0|1.0|wave\n", "from ELAN with hh:mm:ss.ms"),
         ("Time|Behavior|Status\n1|wave|STOP\n", "line 2: wave must START and STOP in turn"),
         ("label|start|end\nx|00:00:01:29|00:00:02:00\n", "count of frames.*--fps"),
         ("label|start|end\nx|0:01|0:02\nx|70|80\n", "line 3: start is '70'"),

@@ -65,6 +65,8 @@ def read_chunks(path: Path, max_bytes: int, size: int) -> Iterator[tuple[str, fl
                 yield text, min(done / max(total, done), 0.999) if following else 1.0
                 text = following
     except UnicodeDecodeError as error:
+        if b"\0" in error.object and not error.object.startswith((b"\xff\xfe", b"\xfe\xff")):  # Those are UTF-16.
+            raise HgrError(f"{path} is packed, or binary in a format that is not read. See docs/files.md.") from error
         raise HgrError(f"{path} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as 'CSV UTF-8'.") from error
 
 

@@ -54,7 +54,10 @@ def by_recording(events: Mapping[str, Sequence[Event]], source: str | Path) -> E
 def read_annotations(path: str | Path, *, fps: float | None = None) -> Annotations:
     """Reads a table of `file,label,start,end`. A row `file,,,` has no gestures. `fps` is that of its time codes."""
     if (rows := table_rows(read_text(path := Path(path), MAX_EVENT_BYTES), path)) is None:
-        raise HgrError(f"{path} has no header with all the columns. Start it with the line `{','.join(COLUMNS)}`.")
+        raise HgrError(
+            f"{path} has no header with all the columns. Start it with the line `{','.join(COLUMNS)}`, or export it "
+            "from ELAN with hh:mm:ss.ms."
+        )
     subjects: dict[str, str] = {}
     for number, row in rows:
         file, subject = row.get("file", ""), clean_label(row.get("subject", "")).casefold()
@@ -145,7 +148,7 @@ def _rows(text: str, path: Path) -> Rows | None:
     if (found := table_rows(text, path)) is None and ";" not in text:
         raise HgrError(
             f"{path} is not a file of events. Give a table with the header `{','.join(COLUMNS)}`, a tab-separated "
-            "export of BORIS or ELAN, the output of `hgr detect --format jsonl`, or a contest file."
+            "export of BORIS or of ELAN with hh:mm:ss.ms, the output of `hgr detect --format jsonl`, or a contest file."
         )
     return found
 

@@ -1,7 +1,9 @@
 """The rows of a table of events, under our own column names or those of BORIS and ELAN."""
 
+import contextlib
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,9 +26,12 @@ _UNITS |= {"pal": "pal", "pal-50": "pal-50", "ntsc": "ntsc", "": ""}
 _BOUND = r"(?:(start|begin)|end|stop)[\W_]*(?:time[\W_]*)?(?:in[\W_]+)?(?:{})\W*"
 _NO_TIER = re.compile(r"(begin time|end time|duration) - .*|file( name| path)?|subject|")
 _ELAN_TIME = re.compile(r"\d\d:\d\d:\d\d\.\d{3}")
+_OFFSET = "time offset (s)"
 _MAX_TITLE_LINES = 50
 
 Rows = list[tuple[int, dict[str, Any]]]
+
+logger = logging.getLogger(__name__)
 
 
 def table_rows(text: str, path: Path) -> Rows | None:
@@ -45,12 +50,25 @@ def table_rows(text: str, path: Path) -> Rows | None:
                 skipped += not unnamed
                 rows = [*_rows_under(header, "\n".join(lines[skipped:]), separator, skipped, path)]
                 rows = rows if "label" in header else _with_tier_as_label(rows, path)
-                for _, row in rows:
+                titles = dict(title.lower().split(separator)[:2] for title in lines[:skipped] if separator in title)
+                for number, row in rows:
                     row[UNIT] = "s" if paired else unit
-                    if "observation id" in row and row.get("file", "NA") in ("NA", "Not found"):  # BORIS has no video.
-                        row["file"] = row["observation id"]
+                    _from_boris(row, row.get(_OFFSET) or titles.get(_OFFSET, ""), f"{path}, line {number}")
+                if points := sum(row.get("status") == "POINT" for _, row in rows):
+                    logger.warning("%s has %d point events, which cover no frame. Code them as states.", path, points)
                 return [*_paired(rows, path)] if paired else rows
     return None
+
+
+def _from_boris(row: dict[str, str], offset: str, place: str) -> None:
+    """BORIS adds an offset to its times, and they run on through the videos of a player. It may also have none."""
+    if "observation id" in row and row.get("file", "NA") in ("", "NA", "Not found"):
+        row["file"] = row["observation id"]
+    elif "observation id" in row and f";{row['file']}" in row.get("source", ""):
+        raise HgrError(f"{place}: the time counts from an earlier video. Give each video an observation of its own.")
+    for key in row.keys() & {"start", "end", "time"} if offset and row[UNIT] == "s" else ():
+        with contextlib.suppress(ValueError):  # The cell is refused later.
+            row[key] = f"{float(row[key].replace(',', '.')) - float(offset.replace(',', '.')):.3f}"
 
 
 def _renamed(header: list[str]) -> tuple[list[str], str]:
@@ -75,7 +93,8 @@ def _elan_header(cells: Sequence[str]) -> list[str]:
 
 
 def _rows_under(header: Sequence[str], body: str, separator: str, above: int, path: Path) -> Iterator[Any]:
-    needed = max(at for at, name in enumerate(header) if name in (*COLUMNS, "time", "status")) + 1
+    used = COLUMNS if "start" in header else (*COLUMNS, "time", "status")
+    needed = max(at for at, name in enumerate(header) if name in used) + 1
     reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:

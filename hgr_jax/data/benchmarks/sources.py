@@ -34,7 +34,7 @@ MAX_EXPANSION = 100
 _BLOCK = 4096  # What even an empty file takes.
 _TIMEOUT_SECONDS = 30
 
-_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError)
 
 Member = tuple[str, int, Callable[[], IO[bytes] | None] | None]
 
@@ -91,7 +91,9 @@ def unpack(archive: Path, folder: Path, pattern: str, most: int = 0) -> None:
             for count, (name, size, open_member) in enumerate(members, 1):
                 path = PurePosixPath(name.replace("\\", "/"))
                 wanted = not name.endswith("/") and _wanted(path.name, pattern)
-                outside = path.is_absolute() or any(part == ".." or PureWindowsPath(part).drive for part in path.parts)
+                # On Windows any part may name a drive. Elsewhere `a: b` is a name like any other.
+                outside = name.startswith(("/", "\\")) or PureWindowsPath(name).is_absolute()
+                outside |= any(part == ".." or Path(part).drive for part in path.parts)
                 if (outside and not name.endswith("/")) or (wanted and open_member is None):
                     raise HgrError(
                         f"{archive}: {name!r} is a link or points outside the archive, so it is refused. "
@@ -108,6 +110,10 @@ def unpack(archive: Path, folder: Path, pattern: str, most: int = 0) -> None:
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     with content, (folder / path).open("wb") as file:
                         shutil.copyfileobj(content, file)
+    except RuntimeError as error:
+        raise HgrError(
+            f"{archive} has a password or an unusual compression. Unpack it yourself, and name the folder."
+        ) from error
     except _DAMAGED as error:
         raise HgrError(
             f"{archive} is cut off, damaged, or not a zip or tar archive. Get it again, or name an unpacked folder."

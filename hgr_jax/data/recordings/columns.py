@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hgr_jax.data.recordings import rows, timing
+from hgr_jax.data.recordings import rows
 from hgr_jax.data.recordings.hands import Hands, holistic, pick, side_of
 from hgr_jax.data.recordings.table import MAX_COLUMNS, Table
 from hgr_jax.data.recordings.text_table import MAX_COUNTERS
@@ -20,7 +20,7 @@ from hgr_jax.skeletons import SKELETONS, Skeleton
 _AXIS_NAMES = [re.compile(pattern) for pattern in (r"(.*)([xyzw])()", r"()([xyzw])(.*)", r"(.*_)([xyzw])([_\d].*)")]
 _SYNONYMS = {"pinky": "little", "pinkie": "little", "finger": "", "phalanx": "", "ip": "dip"}
 _SYNONYMS |= {"metacarpal": "cmc", "proximal": "mcp", "intermediate": "pip", "distal": "dip"}  # OpenXR's and WebXR's.
-_NO_HAND = re.compile("face|pose|body|world")
+_NO_HAND = re.compile("face|pose|body|world|(^|_)(rot|euler|vel)")
 _WITH_QUATERNION = 7
 
 
@@ -35,12 +35,12 @@ def split_columns(
         points, firsts = table.values[:, None, joints].astype(np.float32), np.arange(len(codes))
         labels, told_by = labels if len(groups) == 1 else [""], ""
     else:
-        frames = rows.frame_of_rows(table, others, codes, labels)
+        frames = rows.frame_of_rows(table, others, codes, joints)
         points = rows.gather(table, [frames, codes, *landmarks], joints, told_by)
         firsts = np.zeros(len(points) + 1, np.int32)
         firsts[frames[::-1]] = np.arange(len(frames), dtype=np.int32)[::-1]
         # Where frames have several rows, a column that counts the rows says nothing.
-        timed = [at for at in others if timing.is_timing_name(table.names[at]) or at in table.clocks]
+        timed = [at for at in others if rows.may_time(table.names[at]) or at in table.clocks]
         others, firsts = timed if len(points) < len(frames) else others, firsts[:-1]
     hands = {
         f"{label} {group}".strip(): points[:, at, order]
@@ -184,7 +184,7 @@ def _by_name(names: tuple[str, ...], skeleton: Skeleton) -> Hands:
     # With every joint of a hand known, another sensor's hand is not taken for this one and some further joints.
     every = {*own, *(frozenset(_words(joint)) for joint in SKELETONS["openxr"].joints)}
     vocabulary = frozenset().union(*every)
-    groups: dict[str, list[tuple[int, int]]] = collections.defaultdict(list)
+    groups: dict[str, list[tuple[int, int, bool]]] = collections.defaultdict(list)
     for at, words in enumerate(map(_words, names)):
         if (joint := vocabulary.intersection(words)) in every:
             rest, rank = [word for word in words if word not in joint], own.index(joint) if joint in own else -1
@@ -192,11 +192,12 @@ def _by_name(names: tuple[str, ...], skeleton: Skeleton) -> Hands:
             rest, rank = words[: numbers[-1]] + words[numbers[-1] + 1 :], int(words[numbers[-1]])
         else:
             continue
-        groups["_".join(rest)].append((rank, at))
+        groups["_".join(rest)].append((rank, at, joint in every))
     whole: Hands = {
-        group: np.array([at for _, at in sorted(found)])
-        for group, found in groups.items()
-        if len(found) == len(dict(found)) == len(own) and min(found)[0] >= 0
+        group: np.array([at for _, at, _ in sorted(found)])
+        for group, each in groups.items()
+        for found in (each, [place for place in each if not place[2]])  # `palm_x` may stand beside `x0` to `x20`.
+        if len(found) == len({place[0] for place in found}) == len(own) and min(found)[0] >= 0
     }
     given = [at for at, name in enumerate(names) if name]
     if not whole and skeleton.single is not skeleton and (apart := _by_name(names, skeleton.single)):

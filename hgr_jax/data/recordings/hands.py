@@ -44,6 +44,13 @@ def pick(hands: Hands, skeleton: Skeleton, hand: str | None, path: Path, told_by
     return np.concatenate([sides.get(side, np.full_like(first, np.nan)) for side in ("left", "right")], 1)
 
 
+def is_another(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """For pairs of frames, whether the hand jumps by half its size, or turns into its mirror image."""
+    jumps = np.abs(after - before).mean(1).max(1) > np.ptp(before, axis=1).max(1) / 2
+    one, other = (each[..., 0] - each[..., :1, 0] for each in (before, after))
+    return jumps | (2 * np.abs(other + one).sum(1) < np.abs(other - one).sum(1))
+
+
 def _one_hand(hands: Hands, hand: str | None, path: Path, told_by: str) -> np.ndarray:
     """The only hand that is seen, or else that on the side of `hand`."""
     shown = {label: tracked_frames(frames) for label, frames in hands.items()} if [*hands] != [""] else {}
@@ -59,9 +66,7 @@ def _one_hand(hands: Hands, hand: str | None, path: Path, told_by: str) -> np.nd
             merged[shown[label]], owners[shown[label]] = hands[label][shown[label]], owner
         [rows] = np.nonzero(owners >= 0)
         [changes] = np.nonzero(np.diff(owners[rows]))
-        before, after = merged[rows[changes]], merged[rows[changes + 1]]
-        jumps = np.abs(after - before).mean(1).max(1) / np.ptp(before, axis=1).max(1)
-        if np.median(jumps) < 0.5 or not any(map(side_of, seen)):
+        if is_another(merged[rows[changes]], merged[rows[changes + 1]]).mean() < 0.5 or not any(map(side_of, seen)):
             return merged
     if len(chosen := [label for label in seen if hand and side_of(label) == hand]) == 1:
         return hands[chosen[0]]

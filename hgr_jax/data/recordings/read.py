@@ -26,7 +26,7 @@ MAX_BYTES = 2048 * MIB
 MAX_JSON_BYTES = 256 * MIB  # Parsed JSON takes several times its size in memory.
 SUFFIXES = (".npy", ".npz", ".json", ".txt", ".csv", ".tsv", ".parquet")
 
-_FRAME_FILE = re.compile(r"[^\d.]*(\d{1,9})\.npy", re.IGNORECASE)
+_FRAME_FILE = re.compile(r"(?:[^.]*[^\d.])?(\d{1,9})[^\d.]*\.npy", re.IGNORECASE)
 
 
 @np.errstate(all="ignore")  # What is too large for float32 becomes infinite, which is a lost frame.
@@ -105,7 +105,9 @@ def as_frames(array_like: ArrayLike, skeleton: Skeleton, name: str = "frames") -
             flat = np.pad(array.reshape(len(array), count, given)[..., :2], [(0, 0), (0, 0), (0, 1)])
             return zero_absent_parts(flat, skeleton)
     if array.shape in ((count, size), (size * count,)):
-        remedy = "That is a single frame: put it in a list."
+        remedy = (
+            "That is a single frame: put it in a list. A folder of frames has numbered .npy files and no other data."
+        )
     elif _fits(array.shape, count, 2):
         remedy = no_depth(skeleton)
     else:

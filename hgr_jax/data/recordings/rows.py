@@ -2,18 +2,21 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from hgr_jax.data.recordings.anatomy import first_run
-from hgr_jax.data.recordings.hands import SIDE, side_of
+from hgr_jax.data.recordings.hands import SIDE, is_another, side_of
 from hgr_jax.data.recordings.table import MAX_CELLS, Table, ranks
 from hgr_jax.data.recordings.timing import FRAME_NAME, is_counter_name, is_timing_name, known, plain_name
 from hgr_jax.errors import HgrError
 
-HAND_NAME = re.compile(r"(is_)?(left|right)(_hand)?|(hand(edness)?|side|person|track|body)(_[a-z]+)?|type|part")
-_LANDMARK_NAME = re.compile(r"(landmark|lm|joint|key_?point|point|node)_?(id|idx|index|no|nr|num|number|name)?")
+HAND_NAME = re.compile(
+    r"(is_)?(left|right)(_hand)?|(hand(edness)?|side|person|track|body)(_[a-z]+)?|(landmark_)?(type|part)|category_name"
+)
+_LANDMARK_NAME = re.compile(r"(hand_)?(landmark|lm|joint|key_?point|point|node)_?(id|idx|index|no|nr|num|number|name)?")
+_OTHER_PART = re.compile(r"(?i)(face|pose|body)([ _]?landmarks)?")
 _VAGUE_NAMES = ("name", "id", "idx", "index")
 _AXIS_NAME = re.compile(r"(?:(?:pos|position|norm|normalized|landmark|lm)_)?([xyz])(?:_(?:m|mm|cm|px|pos|coord|norm))?")
 _MOST_HANDS = 8  # More are the numbers of tracks.
@@ -31,13 +34,18 @@ def landmark_column(names: Sequence[str]) -> int | None:
     return next(iter(named + [names.index(name) for name in _VAGUE_NAMES if name in names]), None)
 
 
-def narrow(names: Sequence[str]) -> tuple[Sequence[int], Collection[str]] | None:
+def may_time(name: str) -> bool:
+    return is_timing_name(name) or "frame" in name or "time" in name
+
+
+def narrow(names: Sequence[str]) -> tuple[Sequence[int], Callable[[str, str], object]] | None:
     """What is worth keeping of a long table, in which most rows may be the face's."""
     if not (axes := axis_columns(names)):
         return None
     landmark = landmark_column(names)
-    named = (is_timing_name(name) or HAND_NAME.fullmatch(name) or "label" in name for name in names)
-    return [at for at, told in enumerate(named) if told or at in (*axes, landmark)], ("face", "pose", "body")
+    named = (may_time(name) or HAND_NAME.fullmatch(name) or "label" in name for name in names)
+    kept = [at for at, told in enumerate(named) if told or at in (*axes, landmark)]
+    return kept, lambda name, cell: _OTHER_PART.fullmatch(cell) and HAND_NAME.fullmatch(name)  # A sign may be `face`.
 
 
 def hand_of_rows(table: Table, columns: Sequence[int]) -> tuple[np.ndarray, list[str], str]:
@@ -58,10 +66,12 @@ def hand_of_rows(table: Table, columns: Sequence[int]) -> tuple[np.ndarray, list
     return max(found, key=lambda each: (any(map(side_of, each[1])), len(each[1])), default=nothing)
 
 
-def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray, joints: np.ndarray) -> np.ndarray:
     """For each row its frame, counted from 0. A row of a long table that names no frame gets -1."""
+    numbered = [column for column in columns if FRAME_NAME.fullmatch(table.names[column])]
     counters = [column for column in columns if is_counter_name(table.names[column]) or column in table.clocks]
-    for column in sorted(counters, key=lambda column: not FRAME_NAME.fullmatch(table.names[column])):
+    others = (at for at in columns if may_time(table.names[at]) and (np.diff(known(table.values[:, at])) >= 0).all())
+    for column in sorted(counters or others, key=lambda column: column not in numbered):
         keys, frames = ranks(table.values[:, column])
         frames[~np.isfinite(keys)[frames]], count = -1, len(known(keys))
         # Between hands, a clock that is too coarse to tell frames apart is no key.
@@ -69,9 +79,10 @@ def frame_of_rows(table: Table, columns: Sequence[int], hands: np.ndarray, label
             return frames
     if table.is_long:
         raise HgrError(f"{table.path} has one row a landmark, but no frame numbers or times. Add a column `frame`.")
-    steps, labelled = np.diff(hands, prepend=hands[0]), np.array([*map(bool, labels)])[hands]
-    start = first_run((steps != 0) & labelled, _TURNS)
-    if start is None or any(FRAME_NAME.fullmatch(table.names[column]) for column in counters):
+    turns = (steps := np.diff(hands, prepend=hands[0])) != 0
+    # The label of a lone hand may flicker too.
+    turns[turns] = is_another(*(table.values[np.flatnonzero(turns)[:, None, None] - n, joints[::4]] for n in (1, 0)))
+    if numbered or (start := first_run(turns, _TURNS)) is None:
         return np.arange(len(hands))
     return np.cumsum(steps * steps[start] <= 0) - 1  # Hands in turn: a frame goes on while they keep their order.
 
@@ -86,9 +97,7 @@ def gather(table: Table, places: Sequence[np.ndarray], columns: np.ndarray, told
     spare, flat = math.prod(shape), np.zeros(len(table.values), np.int32)
     for place, size in zip(places, shape, strict=True):
         flat = flat * size + place
-    flat[(places[0] < 0) | np.isnan(table.values[:, columns.flat[0]])] = (
-        spare  # Rows that hold nothing go past the end.
-    )
+    flat[(places[0] < 0) | np.isnan(table.values[:, columns.flat[0]])] = spare  # Empty rows go past the end.
     gathered, counts = np.full((spare + 1, columns.size), np.nan, np.float32), np.zeros(spare + 1, np.int32)
     for at, column in enumerate(columns.flat):
         gathered[flat, at] = table.values[:, column]

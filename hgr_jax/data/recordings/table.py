@@ -4,7 +4,7 @@ import datetime
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ _CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 _NAN = np.float64(np.nan).view(np.int64)
 
-Narrow = Callable[[Sequence[str]], tuple[Sequence[int], Collection[str]] | None]
-"""From the names of a long table, the columns to keep and the words whose rows to drop. None for any other table."""
+Narrow = Callable[[Sequence[str]], tuple[Sequence[int], Callable[[str, str], object]] | None]
+"""From the names of a long table, the columns to keep, and whether a column's name and cell drop a row. Else None."""
 
 
 class Table:
@@ -42,7 +42,7 @@ class Table:
     def __init__(self, path: Path, header: Sequence[str], narrow: Narrow | None, unit: str, mark: str = ".") -> None:
         names = [*map(plain_name, header)]
         self.is_long = bool(long := narrow and narrow(names))
-        self.columns, self._unwanted = long or (range(len(names)), ())
+        self.columns, self._unwanted = long or (range(len(names)), lambda name, cell: False)
         self.path, self.names, self.width = path, [names[column] for column in self.columns], len(self.columns)
         self.clocks: set[int] = set()
         self._unit, self._mark, self._words, self._cells, self._lines = unit, mark, {"": 0}, bytearray(), bytearray()
@@ -93,7 +93,7 @@ class Table:
             coded = column if hasattr(column, "dictionary") else column.cast("string").dictionary_encode()
             cells = [(cell or "").strip(' "\t') for cell in coded.dictionary.cast("string").to_pylist()] + [""]
             at = coded.indices.fill_null(len(cells) - 1).to_numpy()
-            kept &= np.array([cell.lower() not in self._unwanted for cell in cells])[at]
+            kept &= np.array([not self._unwanted(self.names[place], cell) for cell in cells])[at]
             columns.append(np.array([self._value(cell, place) for cell in cells])[at])
         self.add(np.stack([column[kept] for column in columns], 1, dtype=float), lines[kept])
 
@@ -137,7 +137,10 @@ def read_parquet(path: Path, narrow: Narrow) -> Table:
     try:
         with path.open("rb") as opened:
             schema = parquet.read_schema(opened)  # A name that is there twice has no index.
-            flat = [f.name for f in schema if not pa.types.is_nested(f.type) and schema.get_field_index(f.name) >= 0]
+            nested = {f.name for f in schema if pa.types.is_nested(f.type) or "binary" in str(f.type)}
+            flat = [name for name in schema.names if name not in nested and schema.get_field_index(name) >= 0]
+            if nested and len(flat) < 12 and not narrow([*map(plain_name, flat)]):
+                raise HgrError(f"{path}: the cells of `{min(nested)}` are no single numbers. Give each value a column.")
             table, done = Table(path, flat, narrow, "row"), 0
             names = [flat[column] for column in table.columns]
             file = parquet.ParquetFile(opened, read_dictionary=names, pre_buffer=False, buffer_size=2**16)
