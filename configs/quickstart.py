@@ -9,5 +9,7 @@ def get_config():
     mild = {"augment.speed": 0.1, "augment.warp": 0.1, "augment.performer.reach": 0.1}
     # Real hands, as a tracker sees them, are less regular than simulated ones.
     rough = {"augment.performer.jitter": 0.06, "augment.performer.proportions": 0.2, "augment.performer.tilt": 20.0}
+    # Its hands are tidy and never hurry back, so it is shown few splices and busy pauses.
+    tidy = {"samples.spliced": 0.1, "samples.pauses": 0.1, "samples.near_gestures": 0.6}
     # Its few validation recordings hold almost no mistake, so its scores come out too high.
-    return load_config("streaming", {"hand": "both", "threshold": 0.7} | small | mild | rough)
+    return load_config("streaming", {"hand": "both", "threshold": 0.7} | small | mild | rough | tidy)

@@ -106,7 +106,7 @@ def test_a_clip_keeps_the_gaps_that_its_times_show(tmp_path):
 @pytest.mark.parametrize(
     ("first", "step", "fps", "timed"), [(1, 1, 30, False), (1000, 2, 30, False), (7, 2, 59, False), (1000, 2, 60, True)]
 )
-def test_detected_events_have_the_files_numbers(quickstart, hgr_command, tmp_path, first, step, fps, timed):
+def test_detected_events_have_the_files_numbers(hgr_command, tmp_path, first, step, fps, timed):
     frames = simulate_recording(7, fps=fps, gestures=4).frames
     rows = np.arange(0, len(frames), step)
     np.save(tmp_path / "clean.npy", frames[rows])
@@ -114,7 +114,7 @@ def test_detected_events_have_the_files_numbers(quickstart, hgr_command, tmp_pat
     (tmp_path / "take.csv").write_text(with_columns(frames[rows], **columns))
 
     def detect(name, *options):
-        out = hgr_command("detect", quickstart / "model", tmp_path / name, "--format=jsonl", *options)[1]
+        out = hgr_command("detect", "webcam", tmp_path / name, "--format=jsonl", *options)[1]
         return list(map(json.loads, out.splitlines()))
 
     clean, found = detect("clean.npy", "--fps", fps / step), detect("take.csv", *([] if timed else ["--fps", fps]))
