@@ -81,7 +81,7 @@ def test_packing_holds_no_second_copy_of_the_frames(kind):
     pack(examples, "a", sensor, Room(100, 100_000))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 1 < peak / (100 * frames.nbytes) < 1.5
+    assert 0 < peak / (100 * frames.nbytes) < 0.5, "The frames themselves are mapped, and so are not counted."
 
 
 def test_a_pass_over_the_blocks_holds_each_clip_once_within_the_budget():

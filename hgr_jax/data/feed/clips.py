@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hgr_jax.data.feed.room import Room, padded
+from hgr_jax.data.feed.room import Room, blank_frames, padded
 from hgr_jax.data.types import Clip
 from hgr_jax.ops.resample import interpolate
 from hgr_jax.ops.thinning import thinned_indices
@@ -71,7 +71,7 @@ def pad_clips(clips: Sequence[np.ndarray], size: int) -> tuple[np.ndarray, np.nd
 def pack_clips(clips: Sequence[Clip], classes: Sequence[str], skeleton: Skeleton, room: Room) -> Clips:
     lengths = np.array([min(len(clip.frames), MOST_FRAMES) for clip in clips], np.int32)
     starts = (lengths.cumsum() - lengths).astype(np.int32)
-    values = np.zeros((max(room.rows, lengths.sum()), skeleton.num_joints, 3), np.float32)
+    values = blank_frames(max(room.rows, int(lengths.sum())), skeleton.num_joints)
     for clip, start, length in zip(clips, starts, lengths, strict=True):
         values[start : start + length] = thinned(np.asarray(clip.frames), MOST_FRAMES)
     _fill_gaps(values, starts, lengths, skeleton)

@@ -1,5 +1,6 @@
 """The sizes that packed examples are padded to, so that every block of a run has the same shapes."""
 
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,15 @@ class Room(NamedTuple):
 def padded(array: np.ndarray, size: int) -> np.ndarray:
     """With zeros at the end of the first axis, where no index reaches them."""
     return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)) if size > len(array) else array
+
+
+def blank_frames(count: int, joints: int) -> np.ndarray:
+    """Float32 zeros `[count, joints, 3]` in pages of their own, which go back to the system with the array.
+
+    Blocks from `malloc`, and the aligned copies that XLA would make of them, fragment the heap without bound.
+    """
+    pages = mmap.mmap(-1, count * joints * 12, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.float32).reshape(count, joints, 3)
 
 
 def power_of_two(count: int) -> int:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hgr_jax.data.feed.room import Room, padded
+from hgr_jax.data.feed.room import Room, blank_frames, padded
 from hgr_jax.data.types import Recording
 from hgr_jax.events import gap_frames
 from hgr_jax.ops import tracking
@@ -93,7 +93,7 @@ def make_timeline(recordings: Sequence[Recording], classes: Sequence[str], fps: 
     spacer = gap_frames(fps) + 1
     ends = np.cumsum([len(recording.frames) + spacer for recording in recordings])
     # The frames are written once and then changed in place, so that packing holds no second copy.
-    frames = np.zeros((max(ends[-1], room.rows), *recordings[0].frames.shape[1:]), np.float32)
+    frames = blank_frames(max(int(ends[-1]), room.rows), recordings[0].frames.shape[1])
     number, labels = np.zeros(ends[-1], np.int32), [len(classes)]
     for recording, end in zip(recordings, ends, strict=True):
         own = slice(end - spacer - len(recording.frames), end - spacer)
