@@ -126,6 +126,13 @@ def test_a_web_folder_keeps_other_files_and_replaces_its_own_only_when_asked(fol
     assert (site / "vendor/mediapipe.wasm").read_bytes() == Path(__file__).read_bytes()
 
 
+def test_a_model_of_two_hands_gets_the_page(packages, tmp_path, monkeypatch):
+    monkeypatch.setattr("hgr_jax.export.write._convert", lambda *_, **__: (b"", {}, 0.0))
+    task = dataclasses.replace(TASK, skeleton=hgr.get_skeleton("mediapipe_two_hands"))
+    export_model(saved.bind(Mean(tiny_config(), task), {}), tmp_path / "site", format="web")
+    assert (tmp_path / "site" / "index.html").exists()
+
+
 @pytest.mark.parametrize(
     ("content", "complaint"), [(None, "npm, which is not installed.*npm pack onnxruntime-web@"), (b"x", "is damaged")]
 )

@@ -1,5 +1,6 @@
 """The built-in model: what it must get right, and how it learns more."""
 
+import dataclasses
 import json
 import tarfile
 from pathlib import Path
@@ -16,6 +17,8 @@ from hgr_jax.data.simulator.hand import PITCH, POSE, POSITION, STATE_SIZE, joint
 from hgr_jax.data.simulator.motion import Move, change_of, duration, play
 from hgr_jax.data.simulator.sensor import observe
 from hgr_jax.data.simulator.subjects import random_sitting, random_subject
+from hgr_jax.experiments.held_out import select
+from hgr_jax.experiments.keeping import extended_task
 
 FORMATS = Path(__file__).parent / "formats"
 HORNS = poses.with_curls(poses.SPREAD, [1, 0, 1, 1, 0])
@@ -118,3 +121,30 @@ def test_what_cannot_be_kept_is_refused(source, label, message, tmp_path):
         hgr.finetune(
             source, hgr.Dataset("own", hgr.get_skeleton("mediapipe"), 30.0, (label,), clips), tmp_path, keep=True
         )
+
+
+def test_it_is_scored_on_a_users_folder_and_on_nothing_unasked(model, tmp_path):
+    np.save(tmp_path / "own", scripted(0))
+    (tmp_path / "annotations.csv").write_text("file,label,start,end\nown.npy,Fist,10,40\n")
+    chosen = select(model.method, None, str(tmp_path), None, skeleton=None, fps=None)
+    assert (chosen.split, [len(each.events) for each in chosen.examples], chosen.note) == ("test", [1], "")
+    with pytest.raises(hgr.HgrError, match="Give a folder with --data"):
+        select(model.method, None, "", None, skeleton=None, fps=None)
+
+
+def test_takes_of_the_other_hand_are_not_passed_off_as_the_models_own(model, tmp_path):
+    data = hgr.Dataset("own", model.skeleton, 30.0, ("new",), [hgr.Clip("take", scripted(0), "new")])
+    hgr.save(hgr.load("webcam", overrides={"hand": "right"}), tmp_path / "right")
+    with pytest.raises(hgr.HgrError, match="knows the right hand"):
+        hgr.finetune(tmp_path / "right", data, tmp_path / "run", overrides={"hand": "left"})
+    left, right = (dataclasses.replace(model.method.task, hand=hand) for hand in ("left", "right"))
+    assert [extended_task(old, right, data).hand for old in (left, right)] == ["both", "right"]
+
+
+def test_it_says_that_it_learns_from_one_hand_of_two(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("hgr_jax.experiments.finetune.train", lambda *_, **__: {})
+    clip = hgr.Clip("take", np.concatenate([scripted(0), scripted(1)], axis=1), "clap")
+    hgr.finetune(
+        "webcam", hgr.Dataset("own", hgr.get_skeleton("mediapipe_two_hands"), 30.0, ("clap",), [clip]), tmp_path
+    )
+    assert "the right one of the two" in caplog.text

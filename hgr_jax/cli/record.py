@@ -51,9 +51,12 @@ def run(args: argparse.Namespace) -> None:
     else:
         _prompt(args, takes)
     if args.folder.exists():
-        _log.info("Next: hgr train temporal --data %s --workdir runs/own", shlex.quote(str(args.folder)))
+        folder = shlex.quote(str(args.folder))
+        _log.info("Next: hgr train temporal --data %s --workdir runs/own", folder)
         view = " --mirror" * args.mirror + f" --rotate {args.rotate}" * bool(args.rotate)
         _log.info("Then: hgr live runs/own/model%s", view)
+        if not args.two_handed:
+            _log.info("Or add them to the built-in model: hgr finetune webcam --data %s", folder)
         print(args.folder)
 
 

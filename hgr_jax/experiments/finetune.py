@@ -69,6 +69,11 @@ def finetune(
     datasets.check(data := datasets.indexed(source.config, data))
     keep = source.method.keeps_classes if keep is None else keep
     if keep:
+        if source.config.hand not in (overrides.get("hand", source.config.hand), "both"):
+            raise HgrError(
+                f"{model} knows the {source.config.hand} hand, and so must the classes that join its own. "
+                "Give takes of that hand, and leave out --hand."
+            )
         data, taught = with_old_classes(old, data)
         recipe = source.method.extension(taught)
         overrides["hand"] = source.config.hand  # The old classes are still those of this hand.
@@ -91,7 +96,10 @@ def finetune(
         _log.info("The new model will not know %s: the data has no example.", listed(lost))
     if old.travels:
         check_paths(data)
+    two = len(data.skeleton.parts) > len(old.skeleton.parts)
     data = convert_dataset(data, old.skeleton, old.fps if kind.example is Recording else None, hand=hand)
+    if two:
+        _log.warning("%s reads one hand, so it learns from the %s one of the two in %s.", model, hand, data.name)
     return train(config, workdir, method=kind, dataset=data, start=source, callbacks=callbacks)
 
 

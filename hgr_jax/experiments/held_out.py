@@ -34,9 +34,13 @@ def select(
 ) -> Selection:
     """A split of the data set `name`, by default of the model's own. The options describe a folder."""
     task, trained = method.task, method.config
-    config = complete(trained, dataset=name or trained.dataset, data=data, hand=hand or trained.hand)
+    # The webcam recipe's data takes minutes to simulate, and holds out no real person.
+    usual = "" if trained.dataset == datasets.WEBCAM else trained.dataset
+    config = complete(trained, dataset=name or usual, data=data, hand=hand or trained.hand)
     if not config.dataset and not data:
-        raise HgrError("This model names no data set. Give a folder with --data, or score it with `hgr.evaluate`.")
+        raise HgrError(
+            "This model names no data set to be scored on. Give a folder with --data, or score it with `hgr.evaluate`."
+        )
     config.dataset = datasets.source_of(config)
     if data or config.dataset != trained.dataset or skeleton or fps:
         config.skeleton, config.fps = skeleton or "", fps or 0.0

@@ -38,7 +38,8 @@ def extended_task(old: Task, new: Task, data: Dataset) -> Task:
     added = {label: None if image in old.classes else image for label, image in new.images.items()}
     mirrors = tuple((added | old.images).values())
     answers = (*old.answers, *new.classes[len(old.classes) :])
-    return dataclasses.replace(new, answers=answers, mirrors=mirrors, travels=old.travels or new.travels)
+    hand = old.hand if old.hand == new.hand else "both"  # If they differ, `live` must mirror neither away.
+    return dataclasses.replace(new, answers=answers, mirrors=mirrors, travels=old.travels or new.travels, hand=hand)
 
 
 def with_rehearsal(examples: Examples, data: Dataset, detector: Detector) -> Examples:

@@ -117,9 +117,6 @@ def _drafts(folder: Path) -> Iterator[Path]:
 
 
 def _reads_a_camera(model: Detector | Classifier) -> bool:
-    if len(model.skeleton.parts) > 1:
-        _log.warning("The export gets the module but no page, since the page reads each hand by itself.")
-        return False
     try:
         check_model(model, "The export gets the module but no page, since this model cannot read a camera's hand")
     except HgrError as error:
