@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import filelock
 import pytest
 from hypothesis import settings
 
@@ -33,9 +34,12 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def quickstart(tmp_path_factory):
-    """The folder of a real `hgr quickstart` run."""
-    workdir = tmp_path_factory.mktemp("quickstart")
-    assert main(["quickstart", "--workdir", str(workdir)]) == 0
+    """The folder of a real `hgr quickstart` run, which the workers of one test run share."""
+    base = tmp_path_factory.getbasetemp()
+    workdir = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "quickstart"
+    with filelock.FileLock(workdir.with_suffix(".lock")):
+        if not (workdir / "report.html").exists():
+            assert main(["quickstart", "--workdir", str(workdir)]) == 0
     return workdir
 
 

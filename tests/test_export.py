@@ -90,7 +90,7 @@ def assert_classifies_alike(model, run, clips, size):
     ):
         padded = np.pad(clip, [(0, max(size - len(clip), 0)), (0, 0), (0, 0)], constant_values=np.nan)
         out = run(padded[..., : model.skeleton.dimensions], np.array(len(clip), np.int32))
-        assert model.labels[out["label"]] == prediction.label
+        assert (model.labels[out["label"]] if out["label"] != -2 else "unknown") == prediction.label
         assert out["score"] == out["probabilities"].max() == pytest.approx(prediction.score, abs=1e-5)
         np.testing.assert_allclose(jax.nn.log_softmax(out["logits"]), np.log(probabilities), atol=1e-5)
 

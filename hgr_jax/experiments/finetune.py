@@ -75,7 +75,8 @@ def finetune(
                 "Give takes of that hand, and leave out --hand."
             )
         data, taught = with_old_classes(old, data)
-        recipe = source.method.extension(taught)
+        # Streams joined from the new takes could not score the old classes, and their pauses would count against those.
+        recipe = source.method.extension(taught) | {"validation_fraction": 0.0}
         overrides["hand"] = source.config.hand  # The old classes are still those of this hand.
     else:
         recipe = source.method.finetuning()

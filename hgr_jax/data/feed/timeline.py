@@ -12,6 +12,7 @@ from hgr_jax.data.feed.room import Room, blank_frames, padded
 from hgr_jax.data.types import Recording
 from hgr_jax.events import gap_frames
 from hgr_jax.ops import tracking
+from hgr_jax.ops.dispatch import as_one_kernel
 from hgr_jax.ops.resample import interpolate
 
 _AT_ONCE = 8192  # Frames that are followed in one call, so that one shape is compiled.
@@ -58,7 +59,8 @@ class Timeline(NamedTuple):
 
 @functools.partial(jax.jit, static_argnames="fps")
 def _follow(track: tracking.Track, frames: jax.Array, fps: float) -> tuple[tracking.Track, tracking.Track]:
-    return jax.lax.scan(lambda track, frame: (tracking.follow(track, frame, fps=fps),) * 2, track, frames)
+    scan = functools.partial(jax.lax.scan, lambda track, frame: (tracking.follow(track, frame, fps=fps),) * 2)
+    return as_one_kernel(scan)(track, frames)
 
 
 def _follow_in_place(frames: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
